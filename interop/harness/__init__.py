@@ -1,0 +1,1 @@
+"""Drives the engines and the maintainer binary."""

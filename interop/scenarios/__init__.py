@@ -1,0 +1,1 @@
+"""The tables that serve both as Go test fixtures and as inputs of the suites."""
