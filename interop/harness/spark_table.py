@@ -36,6 +36,15 @@ class SparkTable:
         suffix = f"TBLPROPERTIES ({pairs})" if pairs else ""
         self.spark.sql(f"CREATE TABLE {self.name} ({schema}) USING delta {layout} {suffix}")
 
+    def convert(self, columns: Columns, files: int) -> None:
+        """Starts from plain Parquet files, which keep layouts that Delta's writer never picks."""
+        self.columns |= columns
+        self.next_id = files * 8
+        rows = self.spark.sql(self._select(f"range(0, {self.next_id}, 1, {files})"))
+        rows.write.parquet(str(self.path))
+        (self.path / "_SUCCESS").unlink()
+        self.spark.sql(f"CONVERT TO DELTA parquet.`{self.path}`")
+
     def alter(self, clause: str) -> None:
         self.spark.sql(f"ALTER TABLE {self.name} {clause}")
 

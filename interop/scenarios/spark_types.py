@@ -18,20 +18,21 @@ _TIMESTAMP = "timestamp_micros(1700000000123456 + id * 3600000001)"
 
 
 def legacy_format(t: SparkTable) -> None:
-    """INT96, Hive's list layout and fixed-length decimals, beside files in the standard layout."""
-    t.create(
-        {
-            "ts": ("TIMESTAMP", _sometimes(_TIMESTAMP)),
-            "small": ("DECIMAL(7,2)", _sometimes("(id - 10) * 1.25")),
-            "medium": ("DECIMAL(16,4)", "(id - 10) * 1000000.0625"),
-            "large": ("DECIMAL(30,6)", "(id - 10) * 100000000000000000.000001"),
-            "list": ("ARRAY<INT>", _pick("array(int(id), NULL)", "array()", "NULL")),
-            "nested": ("ARRAY<STRUCT<at: TIMESTAMP>>", f"array(named_struct('at', {_TIMESTAMP}))"),
-            "map": ("MAP<STRING, ARRAY<BIGINT>>", _sometimes("map('a', array(id), 'b', NULL)")),
-        }
-    )
+    """INT96, fixed-length decimals and both old list layouts, beside files in the standard one."""
+    values = {
+        "ts": ("TIMESTAMP", _sometimes(_TIMESTAMP)),
+        "small": ("DECIMAL(7,2)", _sometimes("(id - 10) * 1.25")),
+        "medium": ("DECIMAL(16,4)", "(id - 10) * 1000000.0625"),
+        "large": ("DECIMAL(30,6)", "(id - 10) * 100000000000000000.000001"),
+        "list": ("ARRAY<INT>", _pick("array(int(id), NULL)", "array()", "NULL")),
+        "map": ("MAP<STRING, ARRAY<BIGINT>>", _sometimes("map('a', array(id), 'b', NULL)")),
+    }
+    columns: Columns = {k: (ddl, f"CAST({value} AS {ddl})") for k, (ddl, value) in values.items()}
+    # Lists whose elements cannot be null get two levels. A cast would make them nullable.
+    columns["dense"] = ("ARRAY<BIGINT>", _sometimes("slice(array(id, 7L), 1, int(id % 3))"))
+    columns["structs"] = ("ARRAY<STRUCT<at: TIMESTAMP>>", f"array(struct({_TIMESTAMP} AS at))")
     with configured(t.spark, {"spark.sql.parquet.writeLegacyFormat": "true"}):
-        t.append(files=4)
+        t.convert(columns, files=4)
         t.change()
     t.append()
     with configured(t.spark, {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}):
