@@ -17,8 +17,7 @@ def write_rs(names: list[str], scratch: Path) -> None:
     for name in names:
         table = scratch / name
         rs_scenarios.BY_NAME[name].build(table)
-        ids = rs.read(table)["id"].to_pylist()
-        expected = {"engine": rs.engine(), "version": log.latest(table), "ids": ids}
+        expected = {"engine": rs.engine(), "version": log.latest(table), "ids": rs.ids(table)}
         fixture.publish(table, TABLES, expected)
         print(name, flush=True)
 

@@ -11,7 +11,20 @@ def engine() -> str:
     return f"delta-rs {version('deltalake')}"
 
 
-def read(table: Path, where: str = "true", at: int | None = None) -> pa.Table:
-    """Returns the rows in order of id. A filter makes delta-rs skip files by their statistics."""
+def read(table: Path, at: int | None = None) -> pa.Table:
+    return _query(table, "SELECT * FROM t ORDER BY id", at)
+
+
+def rows(table: Path, at: int | None = None) -> list[str]:
+    """Returns the rows as text, in which NaN equals itself and -0.0 differs from 0.0."""
+    return [repr(row) for row in read(table, at=at).to_pylist()]
+
+
+def ids(table: Path, where: str = "true") -> list[int]:
+    """A filter makes delta-rs skip files by the statistics in the log."""
+    return list(_query(table, f"SELECT id FROM t WHERE {where} ORDER BY id")["id"].to_pylist())
+
+
+def _query(table: Path, sql: str, at: int | None = None) -> pa.Table:
     query = QueryBuilder().register("t", DeltaTable(table, version=at))
-    return pa.table(query.execute(f"SELECT * FROM t WHERE {where} ORDER BY id").read_all())
+    return pa.table(query.execute(sql).read_all())
