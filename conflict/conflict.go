@@ -1,0 +1,168 @@
+// Package conflict commits rewrites beside other writers.
+//
+// A rewrite replaces files by others with the same rows. So an append, or a
+// change to other files, cannot invalidate it, and the same files are committed
+// at the next version. Any action on an input can: a remove would bring its
+// rows back, and an add may carry a new deletion vector or new row ids. That
+// costs the input's bin and no other. New metadata or a new protocol may change
+// what a valid file is, and costs every bin.
+package conflict
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/logpath"
+)
+
+// An Output is a new, durable data file.
+type Output struct {
+	Name  string // under the table's root, not percent-encoded
+	Size  int64
+	Rows  int64
+	Stats string
+}
+
+// A Bin is files, and the outputs that hold exactly their live rows.
+type Bin struct {
+	Inputs          []*delta.File
+	Outputs         []Output
+	PartitionValues map[string]*string
+	Tags            map[string]string
+}
+
+// An Operation describes the work in the table's history.
+type Operation struct {
+	Predicate string
+	ZOrderBy  []string
+	Auto      bool // part of a pass
+	Full      bool
+}
+
+// An Outcome says which bins a commit holds. The others were lost to other writers.
+type Outcome struct {
+	Version   int64 // valid where any bin was committed
+	Committed []Bin
+	Lost      []Bin
+}
+
+// A Transaction commits bins that were planned on one snapshot, in any number
+// of batches, and moves that snapshot on. Only Lost may be called concurrently.
+type Transaction struct {
+	snapshot    *delta.Snapshot
+	table       *delta.Table
+	operation   Operation
+	readVersion int64
+	protocol    delta.Protocol // as planned on
+	metadata    delta.Metadata
+	tail        *delta.Tail
+	unapplied   []*delta.Commit
+
+	mu       sync.Mutex
+	touched  map[string]bool // by others, since the plan
+	outdated bool            // the protocol or the metadata changed
+}
+
+// Begin starts a transaction, or returns delta.ErrRefused.
+func Begin(snapshot *delta.Snapshot, operation Operation) (*Transaction, error) {
+	if err := snapshot.Check(delta.Rewrite); err != nil {
+		return nil, err
+	}
+	return &Transaction{
+		snapshot: snapshot, table: snapshot.Table, operation: operation,
+		readVersion: snapshot.Version, protocol: snapshot.Protocol, metadata: snapshot.Metadata,
+		tail: snapshot.Tail(), touched: map[string]bool{},
+	}, nil
+}
+
+func (t *Transaction) nameOf(uri string) string {
+	name, _ := logpath.Resolve(t.table.Store.Location(), uri)
+	return name
+}
+
+// Lost reports whether, as far as the log has been read, a rewrite of these
+// files can no longer be committed.
+func (t *Transaction) Lost(inputs []*delta.File) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.outdated || len(t.touched) > 0 &&
+		slices.ContainsFunc(inputs, func(f *delta.File) bool { return t.touched[t.nameOf(f.Path())] })
+}
+
+// Commit commits the bins that are not lost. It takes over their outputs: those
+// that are known not to be committed are deleted, whatever it returns.
+func (t *Transaction) Commit(ctx context.Context, bins []Bin) (Outcome, error) {
+	a := attempt{Transaction: t, id: uuid.NewString(), bins: slices.Clone(bins), undecided: -1}
+	err := a.run(ctx)
+	if a.outcome.Committed == nil {
+		a.outcome.Lost = append(a.outcome.Lost, a.bins...)
+		if a.undecided < 0 {
+			t.Discard(ctx, a.bins)
+		} else if err != nil {
+			err = fmt.Errorf("version %d may or may not hold our commit, so its files were kept; "+
+				"the table is sound either way: %w", a.undecided, err)
+		}
+	}
+	if err == nil {
+		err = t.apply(len(t.unapplied))
+	}
+	return a.outcome, err
+}
+
+// Discard deletes the outputs of bins that will not be committed.
+func (t *Transaction) Discard(ctx context.Context, bins []Bin) {
+	var names []string
+	for _, bin := range bins {
+		for _, output := range bin.Outputs {
+			names = append(names, output.Name)
+		}
+	}
+	if len(names) == 0 {
+		return
+	}
+	if err := t.table.Store.Delete(context.WithoutCancel(ctx), names); err != nil {
+		slog.Warn("unused files are left for vacuum", "table", t.table.Store.Location(), "error", err)
+	}
+}
+
+// CatchUp reads the log to its end, so that Lost is up to date.
+func (t *Transaction) CatchUp(ctx context.Context) error {
+	err := t.readTail(ctx)
+	if errors.Is(err, delta.ErrStale) {
+		return t.reload(ctx)
+	}
+	return err
+}
+
+func (t *Transaction) readTail(ctx context.Context) error {
+	commits, err := t.tail.Next(ctx)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, c := range commits {
+		t.outdated = t.outdated || c.Protocol != nil && !reflect.DeepEqual(*c.Protocol, t.protocol) ||
+			c.Metadata != nil && !reflect.DeepEqual(*c.Metadata, t.metadata)
+		for i := range c.Files {
+			if a := &c.Files[i]; a.Kind != delta.ChangeData {
+				t.touched[t.nameOf(string(a.Path))] = true
+			}
+		}
+	}
+	t.unapplied = append(t.unapplied, commits...)
+	return err
+}
+
+// apply moves the snapshot on. That takes a walk over all its files, so it
+// waits until no race is on.
+func (t *Transaction) apply(n int) error {
+	err := t.snapshot.Apply(t.unapplied[:n]...)
+	t.unapplied = t.unapplied[n:]
+	return err
+}

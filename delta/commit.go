@@ -1,0 +1,100 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/maintainer/maintainer/internal/logdir"
+)
+
+// ErrStale means that the commit which a reader last saw is gone or changed,
+// so the table must be read afresh.
+var ErrStale = errors.New("the log was cleaned or replaced since it was read")
+
+// A Commit is one version's actions.
+type Commit struct {
+	Version  int64
+	Info     CommitInfo
+	Protocol *Protocol // nil where unchanged
+	Metadata *Metadata // likewise
+	Domains  []Domain
+	Files    []FileAction
+
+	changes *changes
+	head    head
+}
+
+// ReadCommit reads a whole commit.
+func (t *Table) ReadCommit(ctx context.Context, version int64) (*Commit, error) {
+	c, name := &Commit{Version: version, changes: new(changes)}, logdir.CommitName(version)
+	err := (&jsonFiles{store: t.Store}).each(ctx, name, func(b *block, lines []byte) error {
+		var earlier changes
+		err := b.parse(lines, true, &earlier)
+		c.changes.precede(&earlier)
+		slices.Reverse(b.files)
+		c.Files = append(c.Files, b.files...) // which keep the block, so it is not reused
+		return damaged(err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.Reverse(c.Files)
+	c.Info, c.Protocol, c.Metadata, c.Domains = c.changes.info, c.changes.protocol, c.changes.metadata, c.changes.domains
+	return c, nil
+}
+
+// A Tail follows the log from a state on.
+type Tail struct {
+	// Version is the newest that was read.
+	Version int64
+
+	table *Table
+	head  head
+}
+
+// Tail starts to follow the log after the state's version.
+func (s *State) Tail() *Tail { return &Tail{Version: s.Version, table: s.Table, head: s.head} }
+
+// Next returns the commits that are new, oldest first, or ErrStale.
+func (t *Tail) Next(ctx context.Context) ([]*Commit, error) {
+	var commits []*Commit
+	for {
+		version := t.Version + int64(len(commits)) + 1
+		// The file is described before it is read, so a change in between shows later.
+		info, err := t.table.Store.Stat(ctx, logdir.CommitName(version))
+		if errors.Is(err, fs.ErrNotExist) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		c, err := t.table.ReadCommit(ctx, version)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, ErrStale
+		} else if err != nil {
+			return nil, err
+		}
+		c.head = newHead(logdir.CommitName(version), info)
+		commits = append(commits, c)
+	}
+	// A clean-up deletes the oldest commits first. So if the one that we knew
+	// is still there now, none after it was missing for that reason.
+	if err := t.Verify(ctx); err != nil {
+		return nil, err
+	}
+	if n := len(commits); n > 0 {
+		t.Version, t.head = commits[n-1].Version, commits[n-1].head
+	}
+	return commits, nil
+}
+
+// Verify returns ErrStale unless the newest commit read is still there, unchanged.
+func (t *Tail) Verify(ctx context.Context) error {
+	info, err := t.table.Store.Stat(ctx, t.head.name)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && newHead(t.head.name, info) != t.head {
+		return fmt.Errorf("%w: %s", ErrStale, t.head.name)
+	}
+	return err
+}

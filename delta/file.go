@@ -1,0 +1,209 @@
+package delta
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strings"
+
+	"github.com/maintainer/maintainer/internal/jsonscan"
+)
+
+// TagPrefix begins the tags that we write. A File keeps only those, since
+// other writers' tags differ from file to file and would double its size.
+const TagPrefix = "maintainer."
+
+// A File is a live data file. A table may have millions, so it takes 56 bytes
+// and its path: no statistics, and what files have in common is shared.
+type File struct {
+	path      string
+	size      int64
+	modified  int64
+	rows      int64
+	partition *Partition
+	extras    *extras
+}
+
+type extras struct {
+	vector     *DeletionVector
+	marks      *marks
+	baseRowID  int64
+	rowVersion int64
+}
+
+type marks struct {
+	provider string
+	tags     map[string]string
+}
+
+var (
+	noMarks  = &marks{}
+	noExtras = &extras{marks: noMarks, baseRowID: Null, rowVersion: Null}
+)
+
+// Path is the file's URI as the log spells it.
+func (f *File) Path() string { return f.path }
+
+// Size is in bytes.
+func (f *File) Size() int64 { return f.size }
+
+// ModificationTime is in milliseconds since 1970.
+func (f *File) ModificationTime() int64 { return f.modified }
+
+// Rows counts the stored rows, deleted ones too. It is Null where the log does not say.
+func (f *File) Rows() int64 { return f.rows }
+
+// Partition is shared by the files whose values are spelled alike.
+func (f *File) Partition() *Partition { return f.partition }
+
+// DeletionVector is nil where no row is deleted.
+func (f *File) DeletionVector() *DeletionVector { return f.extras.vector }
+
+// BaseRowID is the fresh id of the first row, or Null.
+func (f *File) BaseRowID() int64 { return f.extras.baseRowID }
+
+// DefaultRowCommitVersion is the version that first added the file, or Null.
+func (f *File) DefaultRowCommitVersion() int64 { return f.extras.rowVersion }
+
+// ClusteringProvider names what clustered the file, or is empty.
+func (f *File) ClusteringProvider() string { return f.extras.marks.provider }
+
+// Tag returns a tag whose key begins with TagPrefix, or "".
+func (f *File) Tag(key string) string { return f.extras.marks.tags[key] }
+
+// A Partition is a file's partition values, by physical column name, as the
+// log spells them. Nil is null. Callers only read it.
+type Partition struct{ Values map[string]*string }
+
+// Value returns a column's value, or "" for null, which the protocol takes as the same.
+func (p *Partition) Value(column string) string {
+	value, exact := p.Values[column]
+	for name, other := range p.Values {
+		if !exact && strings.EqualFold(name, column) {
+			value = other
+		}
+	}
+	if value == nil {
+		return ""
+	}
+	return *value
+}
+
+// fileBuilder makes Files in slabs, which the collector scans cheaply.
+type fileBuilder struct {
+	files      []File
+	extras     []extras
+	paths      *strings.Builder
+	partitions map[string]*Partition
+	marks      map[string]*marks
+	key        []byte
+	scanner    jsonscan.Scanner
+}
+
+const (
+	slabFiles     = 1024
+	slabPathBytes = 64 << 10
+)
+
+func fromSlab[T any](slab *[]T) *T {
+	if len(*slab) == 0 {
+		*slab = make([]T, slabFiles)
+	}
+	item := &(*slab)[0]
+	*slab = (*slab)[1:]
+	return item
+}
+
+func (b *fileBuilder) build(a *FileAction) *File {
+	if b.partitions == nil {
+		b.partitions, b.marks = map[string]*Partition{}, map[string]*marks{}
+	}
+	f := fromSlab(&b.files)
+	*f = File{
+		path: b.keepPath(a.Path), size: a.Size, modified: max(a.ModificationTime, 0),
+		rows: b.numRecords(a.Stats), partition: b.partition(a.PartitionValues), extras: noExtras,
+	}
+	if e := (extras{a.DeletionVector, b.marksOf(a), a.BaseRowID, a.DefaultRowCommitVersion}); e != *noExtras {
+		f.extras = fromSlab(&b.extras)
+		*f.extras = e
+	}
+	return f
+}
+
+func (b *fileBuilder) keepPath(path []byte) string {
+	if b.paths == nil || b.paths.Cap()-b.paths.Len() < len(path) {
+		b.paths = new(strings.Builder)
+		b.paths.Grow(max(slabPathBytes, len(path)))
+	}
+	start := b.paths.Len()
+	b.paths.Write(path)
+	return b.paths.String()[start:]
+}
+
+func (b *fileBuilder) numRecords(stats []byte) int64 {
+	s := &b.scanner
+	s.Arena = s.Arena[:0]
+	if s.Reset(stats); len(stats) == 0 || !s.Object() {
+		return Null
+	}
+	for key := s.Key(); key != nil; key = s.Key() {
+		if string(key) != "numRecords" {
+			s.Skip()
+		} else if rows := s.Int(Null); s.Err() == nil && rows >= 0 {
+			return rows
+		}
+	}
+	return Null
+}
+
+func appendKey(key []byte, parts ...[]byte) []byte {
+	for _, part := range parts {
+		length := len(part)
+		if part == nil {
+			length = -1
+		}
+		key = append(binary.AppendVarint(key, int64(length)), part...)
+	}
+	return key
+}
+
+func (b *fileBuilder) partition(pairs []Pair) *Partition {
+	b.key = b.key[:0]
+	for _, pair := range pairs {
+		b.key = appendKey(b.key, pair.Key, pair.Value)
+	}
+	p := b.partitions[string(b.key)]
+	if p == nil {
+		p = &Partition{Values: map[string]*string{}}
+		for _, pair := range pairs {
+			if p.Values[string(pair.Key)] = nil; pair.Value != nil {
+				p.Values[string(pair.Key)] = new(string(pair.Value))
+			}
+		}
+		b.partitions[string(b.key)] = p
+	}
+	return p
+}
+
+func (b *fileBuilder) marksOf(a *FileAction) *marks {
+	ours := func(tag Pair) bool { return bytes.HasPrefix(tag.Key, []byte(TagPrefix)) }
+	b.key = append(b.key[:0], a.ClusteringProvider...)
+	for _, tag := range a.Tags {
+		if ours(tag) {
+			b.key = appendKey(b.key, tag.Key, tag.Value)
+		}
+	}
+	if len(b.key) == 0 {
+		return noMarks
+	}
+	m := b.marks[string(b.key)]
+	if m == nil {
+		m = &marks{provider: string(a.ClusteringProvider), tags: map[string]string{}}
+		for _, tag := range a.Tags {
+			if ours(tag) {
+				m.tags[string(tag.Key)] = string(tag.Value)
+			}
+		}
+		b.marks[string(b.key)] = m
+	}
+	return m
+}

@@ -1,0 +1,254 @@
+package delta
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/maintainer/maintainer/internal/jsonscan"
+)
+
+// CommitInfo is what we use of a commit's provenance.
+type CommitInfo struct {
+	Operation         string `json:"operation"`
+	TxnID             string `json:"txnId"`
+	InCommitTimestamp int64  `json:"inCommitTimestamp"`
+}
+
+type sidecar struct {
+	Path        string `json:"path"`
+	SizeInBytes int64  `json:"sizeInBytes"`
+}
+
+// changes holds the actions of a log file that name no data file.
+type changes struct {
+	info     CommitInfo
+	protocol *Protocol
+	metadata *Metadata
+	txns     []Txn
+	domains  []Domain
+	sidecars []sidecar
+}
+
+// add takes in one action. Unknown kinds and fields are no error.
+func (c *changes) add(kind string, raw []byte) (err error) {
+	if string(raw) == "null" {
+		return nil
+	}
+	switch kind {
+	case "commitInfo":
+		_ = json.Unmarshal(raw, &c.info) // any JSON is legal here
+	case "protocol":
+		c.protocol = new(Protocol)
+		err = json.Unmarshal(raw, c.protocol)
+	case "metaData":
+		c.metadata = new(Metadata)
+		err = json.Unmarshal(raw, c.metadata)
+	case "txn":
+		c.txns, err = appendDecoded(c.txns, raw)
+	case "domainMetadata":
+		c.domains, err = appendDecoded(c.domains, raw)
+	case "sidecar":
+		c.sidecars, err = appendDecoded(c.sidecars, raw)
+	}
+	if err != nil {
+		return fmt.Errorf("malformed %s action: %w", kind, err)
+	}
+	return nil
+}
+
+func appendDecoded[T any](list []T, raw []byte) ([]T, error) {
+	var item T
+	err := json.Unmarshal(raw, &item)
+	return append(list, item), err
+}
+
+// precede takes in actions that stand earlier in the same file.
+func (c *changes) precede(earlier *changes) {
+	if c.info == (CommitInfo{}) {
+		c.info = earlier.info
+	}
+	if c.protocol == nil {
+		c.protocol = earlier.protocol
+	}
+	if c.metadata == nil {
+		c.metadata = earlier.metadata
+	}
+	c.txns, c.domains = append(earlier.txns, c.txns...), append(earlier.domains, c.domains...)
+	c.sidecars = append(earlier.sidecars, c.sidecars...)
+}
+
+// A block is whole lines of a JSON log file, and the file actions on them.
+type block struct {
+	buffer  []byte
+	files   []FileAction
+	pairs   []Pair
+	scanner jsonscan.Scanner
+}
+
+// parse reads lines. Without files it passes over file actions unread; with a
+// nil others it checks only the form of the other actions.
+func (b *block) parse(lines []byte, files bool, others *changes) error {
+	b.files, b.pairs, b.scanner.Arena = b.files[:0], b.pairs[:0], b.scanner.Arena[:0]
+	for line := range bytes.Lines(lines) {
+		if len(line) > maxLineBytes {
+			return errLongLine
+		}
+		if !files && (bytes.HasPrefix(line, []byte(`{"add":{`)) || bytes.HasPrefix(line, []byte(`{"remove":{`))) {
+			continue
+		}
+		if line = bytes.TrimSpace(line); len(line) == 0 {
+			continue
+		}
+		if err := b.parseLine(line, others); err != nil {
+			return fmt.Errorf("the line that begins %.40q: %w", line, err)
+		}
+	}
+	return nil
+}
+
+func (b *block) parseLine(line []byte, others *changes) error {
+	s, first := &b.scanner, len(b.files)
+	if s.Reset(line); !s.Object() {
+		return errors.New("it is no JSON object")
+	}
+	for key := s.Key(); key != nil; key = s.Key() {
+		switch string(key) {
+		case "add":
+			b.parseFile(Add)
+		case "remove":
+			b.parseFile(Remove)
+		case "cdc":
+			b.parseFile(ChangeData)
+		default:
+			if raw := s.Skip(); others != nil && s.Err() == nil {
+				if err := others.add(string(key), raw); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	if err := s.End(); err != nil {
+		return err
+	}
+	for i := first; i < len(b.files); i++ {
+		if err := b.files[i].validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *FileAction) validate() error {
+	switch v := a.DeletionVector; {
+	case len(a.Path) == 0:
+		return errors.New("a file action has no path")
+	case a.Kind == Add && a.Size < 0:
+		return fmt.Errorf("the add of %s has no size", a.Path)
+	case v != nil && (v.StorageType == "" || v.SizeInBytes < 0 || v.Cardinality < 0 || v.Offset != nil && *v.Offset < 0):
+		return fmt.Errorf("the deletion vector of %s is malformed", a.Path)
+	default:
+		return nil
+	}
+}
+
+func (b *block) parseFile(kind FileKind) {
+	s := &b.scanner
+	if !s.Object() {
+		return
+	}
+	b.files = append(b.files, newFileAction(kind))
+	a := &b.files[len(b.files)-1]
+	for key := s.Key(); key != nil; key = s.Key() {
+		switch string(key) {
+		case "path":
+			a.Path = s.String()
+		case "partitionValues":
+			a.PartitionValues = b.parsePairs()
+		case "size":
+			a.Size = s.Int(Null)
+		case "modificationTime":
+			a.ModificationTime = s.Int(Null)
+		case "deletionTimestamp":
+			a.DeletionTimestamp = s.Int(Null)
+		case "dataChange":
+			a.DataChange = s.Bool()
+		case "extendedFileMetadata":
+			a.ExtendedFileMetadata = s.Bool()
+		case "stats":
+			a.Stats = s.Text()
+		case "tags":
+			a.Tags = b.parsePairs()
+		case "deletionVector":
+			a.DeletionVector = b.parseVector()
+		case "baseRowId":
+			a.BaseRowID = s.Int(Null)
+		case "defaultRowCommitVersion":
+			a.DefaultRowCommitVersion = s.Int(Null)
+		case "clusteringProvider":
+			a.ClusteringProvider = s.String()
+		default:
+			s.Skip()
+		}
+	}
+}
+
+func (b *block) parsePairs() []Pair {
+	s, first := &b.scanner, len(b.pairs)
+	if !s.Object() {
+		return nil
+	}
+	for key := s.Key(); key != nil; key = s.Key() {
+		b.pairs = append(b.pairs, Pair{key, s.Text()})
+	}
+	return pairsFrom(b.pairs, first)
+}
+
+// pairsFrom returns the last pairs, and never nil, which would mean null.
+func pairsFrom(pairs []Pair, first int) []Pair {
+	if first == len(pairs) {
+		return []Pair{}
+	}
+	return pairs[first:len(pairs):len(pairs)]
+}
+
+func (b *block) parseVector() *DeletionVector {
+	s := &b.scanner
+	if !s.Object() {
+		return nil
+	}
+	v := &DeletionVector{SizeInBytes: -1, Cardinality: -1}
+	for key := s.Key(); key != nil; key = s.Key() {
+		switch string(key) {
+		case "storageType":
+			v.StorageType = string(s.String())
+		case "pathOrInlineDv":
+			v.PathOrInlineDv = string(s.String())
+		case "offset":
+			v.setOffset(s.Int(Null))
+		case "sizeInBytes":
+			v.SizeInBytes = narrow(s.Int(Null))
+		case "cardinality":
+			v.Cardinality = s.Int(Null)
+		default:
+			s.Skip()
+		}
+	}
+	return v
+}
+
+func (v *DeletionVector) setOffset(offset int64) {
+	if offset != Null {
+		v.Offset = new(narrow(offset))
+	}
+}
+
+// narrow gives -1, which fails validation, for what a size or offset cannot be.
+func narrow(n int64) int32 {
+	if n < 0 || n > math.MaxInt32 {
+		return -1
+	}
+	return int32(n)
+}

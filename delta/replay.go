@@ -1,0 +1,119 @@
+package delta
+
+import (
+	"context"
+	"sync"
+
+	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/parallel"
+	"github.com/maintainer/maintainer/internal/parquet"
+)
+
+// Want says what a replay must give beyond the paths, sizes, times and
+// deletion vectors of the live files.
+type Want uint8
+
+// The optional parts of a replay.
+const (
+	Tombstones Want = 1 << iota
+	Details         // every other field
+)
+
+// Replay visits the newest action of each logical file: first those in the
+// commits, newest first, then those in the checkpoint. Only the commits' keys
+// are held in memory.
+func (s *State) Replay(ctx context.Context, want Want, visit func(*FileAction) error) error {
+	return s.replay(ctx, want, visit, func() {})
+}
+
+func (s *State) replay(ctx context.Context, want Want, visit func(*FileAction) error, afterCommits func()) error {
+	pass := func(a *FileAction) error {
+		if a.Kind == Remove && want&Tombstones == 0 {
+			return nil
+		}
+		return visit(a)
+	}
+	seen := map[fileKey]struct{}{}
+	err := s.History(ctx, s.CheckpointVersion+1, func(_ int64, a *FileAction) error {
+		if a.Kind == ChangeData {
+			return nil
+		}
+		known := len(seen)
+		if seen[keyOf(a.Path, a.DeletionVector)] = struct{}{}; len(seen) == known {
+			return nil
+		}
+		return pass(a)
+	})
+	if err != nil {
+		return err
+	}
+	afterCommits()
+	unseen := func(a *FileAction) error {
+		if _, newer := seen[keyOf(a.Path, a.DeletionVector)]; newer || a.Kind == ChangeData {
+			return nil
+		}
+		return pass(a)
+	}
+	for _, name := range s.checkpoint {
+		if isJSON(name) {
+			err = s.json.files(ctx, name, unseen)
+		} else {
+			err = readParquet(ctx, s.Table.Store, name, func(f *parquet.File) error { return readFiles(ctx, f, want, unseen) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// parsing is a commit that is being read and parsed in the background.
+type parsing struct {
+	version int64
+	blocks  chan *block
+	err     error // valid once blocks is closed
+}
+
+// History visits every file action of the commits from a version up to the
+// state's own, newest first. Nothing is reconciled.
+func (s *State) History(ctx context.Context, from int64, visit func(version int64, action *FileAction) error) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	var queue []*parsing
+	for next := s.Version; next >= from || len(queue) > 0; queue = queue[1:] {
+		for ; next >= from && len(queue) < readAhead; next-- {
+			p := &parsing{version: next, blocks: make(chan *block)}
+			queue = append(queue, p)
+			running.Go(func() { p.run(ctx, s.json) })
+		}
+		p := queue[0]
+		for b := range p.blocks {
+			if err := b.drain(func(a *FileAction) error { return visit(p.version, a) }); err != nil {
+				return err
+			}
+		}
+		if p.err != nil {
+			return p.err
+		}
+	}
+	return nil
+}
+
+func (p *parsing) run(ctx context.Context, files *jsonFiles) {
+	defer close(p.blocks)
+	defer parallel.Recover(&p.err)
+	p.err = files.each(ctx, logdir.CommitName(p.version), func(b *block, lines []byte) error {
+		if err := b.parse(lines, true, nil); err != nil {
+			return damaged(err)
+		}
+		select {
+		case p.blocks <- b:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+}

@@ -1,0 +1,165 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/logpath"
+	"github.com/maintainer/maintainer/internal/parallel"
+	"github.com/maintainer/maintainer/internal/parquet"
+)
+
+// readAhead is how many log files are read at once.
+const readAhead = 8
+
+// A State is one version of a table, but for its files. Callers only read it.
+type State struct {
+	Table    *Table
+	Version  int64
+	Protocol Protocol
+	Metadata Metadata
+	Txns     map[string]Txn
+	Domains  map[string]string
+
+	// CheckpointVersion is that of the checkpoint which it was read from, or -1.
+	CheckpointVersion int64
+
+	checkpoint []string // its files, sidecars included
+	head       head
+	json       *jsonFiles
+}
+
+func (t *Table) readState(ctx context.Context, version int64) (*State, error) {
+	segment, err := logdir.FindSegment(ctx, t.Store, version)
+	if err != nil {
+		return nil, err
+	}
+	s := &State{
+		Table: t, Version: segment.Version, CheckpointVersion: segment.CheckpointVersion,
+		Txns: map[string]Txn{}, Domains: map[string]string{},
+		json: &jsonFiles{store: t.Store, kept: map[string][]byte{}},
+	}
+	if s.head, err = headOf(segment.Head); err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, part := range segment.Checkpoint {
+		names = append(names, part.Path())
+	}
+	s.checkpoint = append(s.checkpoint, names...)
+	for v := s.CheckpointVersion + 1; v <= s.Version; v++ {
+		names = append(names, logdir.CommitName(v))
+	}
+	ordered := parallel.InOrder[*changes]{Take: func(i int, c *changes) error {
+		if i < len(segment.Checkpoint) {
+			s.checkpoint = append(s.checkpoint, c.sidecarNames()...)
+		}
+		s.apply(c)
+		return nil
+	}}
+	err = parallel.Each(ctx, len(names), readAhead, func(ctx context.Context, i int) error {
+		c, err := s.json.changesOfAny(ctx, names[i])
+		if err != nil {
+			return err
+		}
+		return ordered.Put(i, c)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, s.validate()
+}
+
+func isJSON(name string) bool { return strings.HasSuffix(name, ".json") }
+
+// changesOfAny is changes for a log file in either format.
+func (j *jsonFiles) changesOfAny(ctx context.Context, name string) (*changes, error) {
+	if isJSON(name) {
+		return j.changes(ctx, name)
+	}
+	c := new(changes)
+	return c, readParquet(ctx, j.store, name, func(file *parquet.File) error { return readChanges(ctx, file, c) })
+}
+
+// sidecarNames ignores any folder in a sidecar's path: the protocol allows only one.
+func (c *changes) sidecarNames() []string {
+	var names []string
+	for _, sidecar := range c.sidecars {
+		names = append(names, logdir.Sidecars+"/"+path.Base(logpath.Decode(sidecar.Path)))
+	}
+	return names
+}
+
+// Sidecars names the sidecar files that a checkpoint file refers to.
+func (t *Table) Sidecars(ctx context.Context, checkpoint string) ([]string, error) {
+	c, err := (&jsonFiles{store: t.Store}).changesOfAny(ctx, checkpoint)
+	return c.sidecarNames(), err
+}
+
+func (s *State) apply(c *changes) {
+	if c.protocol != nil {
+		s.Protocol = *c.protocol
+	}
+	if c.metadata != nil {
+		s.Metadata = *c.metadata
+		s.Metadata.fillEmpty()
+	}
+	for _, txn := range c.txns {
+		s.Txns[txn.AppID] = txn
+	}
+	for _, domain := range c.domains {
+		if s.Domains[domain.Domain] = domain.Configuration; domain.Removed {
+			delete(s.Domains, domain.Domain)
+		}
+	}
+}
+
+// fillEmpty puts empty collections where a writer left out required ones.
+func (m *Metadata) fillEmpty() {
+	if m.PartitionColumns == nil {
+		m.PartitionColumns = []string{}
+	}
+	if m.Configuration == nil {
+		m.Configuration = map[string]*string{}
+	}
+	if m.Format.Options == nil {
+		m.Format.Options = map[string]*string{}
+	}
+}
+
+func (s *State) validate() error {
+	err := s.Protocol.validate()
+	if err == nil && s.Metadata.SchemaString == "" {
+		err = errors.New("the log holds no metaData action with a schema")
+	}
+	if err != nil {
+		return fmt.Errorf("version %d: %w", s.Version, err)
+	}
+	return nil
+}
+
+// A head is the newest log file that a reader knows, as it was then. While it
+// is unchanged, the next version's name has not been freed by a log clean-up,
+// and the table has not been made anew.
+type head struct {
+	name     string
+	size     int64
+	modified int64 // in seconds, which is all that some stores repeat exactly
+}
+
+func headOf(file logdir.File) (head, error) {
+	info, err := file.Info()
+	if err != nil {
+		return head{}, err
+	}
+	return newHead(file.Path(), info), nil
+}
+
+func newHead(name string, info fs.FileInfo) head {
+	return head{name, info.Size(), info.ModTime().Unix()}
+}

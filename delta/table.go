@@ -1,0 +1,100 @@
+// Package delta opens Delta Lake tables and replays their logs.
+//
+// A State is a version's protocol, metadata and other small facts, from which
+// its files can be streamed. A Snapshot adds a compact list of the live files.
+package delta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/logpath"
+	"github.com/maintainer/maintainer/storage"
+)
+
+// ErrNotATable marks a location that has no Delta log.
+var ErrNotATable = errors.New("not a Delta table")
+
+// A Table is a Delta table's location. It holds nothing of the table's state.
+type Table struct {
+	Store storage.Store
+
+	// UniFormRefreshedElsewhere is the operator's word that something else
+	// regenerates the table's Iceberg or Hudi metadata after our commits.
+	UniFormRefreshedElsewhere bool
+
+	// Clock is the time that jobs on the table go by.
+	Clock Clock
+}
+
+// A Clock tells the time and waits.
+type Clock interface {
+	Now() time.Time
+	After(time.Duration) <-chan time.Time
+}
+
+type systemClock struct{}
+
+func (systemClock) Now() time.Time                         { return time.Now() }
+func (systemClock) After(d time.Duration) <-chan time.Time { return time.After(d) }
+
+// New returns the table in a store.
+func New(store storage.Store) *Table { return &Table{Store: store, Clock: systemClock{}} }
+
+// Open returns the table at a path or URI. It reads nothing.
+func Open(location string) (*Table, error) {
+	store, err := storage.Open(location)
+	if err != nil {
+		return nil, err
+	}
+	return New(store), nil
+}
+
+// Locate finds the file that a path in the log names. Shallow clones name
+// files in other tables, so the store may not be the table's own.
+func (t *Table) Locate(uri string) (storage.Store, string, error) {
+	name, inside := logpath.Resolve(t.Store.Location(), uri)
+	if inside {
+		return t.Store, name, nil
+	}
+	folder, name := logpath.Split(name)
+	store, err := storage.Open(folder)
+	return store, name, err
+}
+
+// State reads the latest version, but for its files.
+func (t *Table) State(ctx context.Context) (*State, error) { return t.StateAt(ctx, logdir.Latest) }
+
+// StateAt reads one version, but for its files.
+func (t *Table) StateAt(ctx context.Context, version int64) (*State, error) {
+	return retryListing(func() (*State, error) { return t.readState(ctx, version) })
+}
+
+// Snapshot reads the latest version and its live files.
+func (t *Table) Snapshot(ctx context.Context) (*Snapshot, error) {
+	return retryListing(func() (*Snapshot, error) {
+		state, err := t.readState(ctx, logdir.Latest)
+		if err != nil {
+			return nil, err
+		}
+		return state.readFiles(ctx)
+	})
+}
+
+// retryListing allows for a listing being no snapshot: beside a writer it can
+// show a commit without the one before, and beside a clean-up, files that go.
+func retryListing[T any](read func() (T, error)) (result T, err error) {
+	for range 3 {
+		if result, err = read(); !errors.Is(err, logdir.ErrGap) && !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	if errors.Is(err, logdir.ErrEmpty) {
+		err = fmt.Errorf("%w: %w; give the folder that holds %s", ErrNotATable, err, logdir.Dir)
+	}
+	return result, err
+}

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/maintainer/maintainer/internal/pass"
+	"github.com/maintainer/maintainer/internal/suggest"
+	"github.com/maintainer/maintainer/internal/units"
+	"github.com/maintainer/maintainer/policies"
+)
+
+// A jobCommand runs one job on one table.
+type jobCommand struct {
+	*cobra.Command
+	order     pass.Order
+	overrides map[string]string // from flags to the policy keys that they set
+}
+
+func (a *app) newJobCommand(job pass.Job, short, long, example string) *jobCommand {
+	c := &jobCommand{order: pass.Order{Job: job}, overrides: map[string]string{}}
+	c.Command = &cobra.Command{
+		Use: string(job) + " TABLE", Short: short, Long: long, Example: example,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("%s takes one table, as a path or a name in the policy file, and got %d", job, len(args))
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			table, err := a.findTable(args[0])
+			if err == nil {
+				err = c.applyFlags(&table)
+			}
+			if err != nil {
+				return err
+			}
+			return a.finish([]*pass.TableReport{a.runner.Do(command.Context(), table, c.order)})
+		},
+	}
+	a.dryRunFlag(c.Command)
+	return c
+}
+
+func (a *app) dryRunFlag(command *cobra.Command) {
+	command.Flags().BoolVarP(&a.runner.DryRun, "dry-run", "n", false, "show what would be done, and write nothing")
+}
+
+// findTable takes a bare word that names nothing for a misspelt name.
+func (a *app) findTable(arg string) (policies.Table, error) {
+	table := a.config.Find(arg)
+	var names []string
+	for _, registered := range a.config.Tables {
+		if registered.Name != "" {
+			names = append(names, registered.Name)
+		}
+	}
+	if _, err := os.Stat(arg); err != nil && table.Name == "" && len(names) > 0 && !strings.ContainsAny(arg, `/\`) {
+		return table, policies.Invalid(fmt.Errorf("%s has no table named %q; %s", a.flags.config, arg, suggest.Among(arg, names)))
+	}
+	return table, nil
+}
+
+func (c *jobCommand) override(flag, key, usage string) {
+	c.Flags().String(flag, "", usage)
+	c.overrides[flag] = key
+}
+
+func (c *jobCommand) applyFlags(table *policies.Table) (err error) {
+	for name, key := range c.overrides {
+		if flag := c.Flags().Lookup(name); flag.Changed {
+			if table.Settings, err = table.Settings.With(key, flag.Value.String()); err != nil {
+				return fmt.Errorf("--%s: %w", name, err)
+			}
+		}
+	}
+	if flag := c.Flags().Lookup("retain"); flag != nil && flag.Changed {
+		period, err := units.ParseDuration(flag.Value.String())
+		if err != nil {
+			return policies.Invalid(fmt.Errorf("--retain: %w", err))
+		}
+		c.order.Retention.Period = &period
+	}
+	if c.order.Job == pass.ZOrder && len(table.Settings.Stated().ZOrder.By) == 0 {
+		return errors.New("zorder needs the columns to cluster by, as in --by user_id,ts")
+	}
+	return nil
+}
+
+func (c *jobCommand) outputFlags() {
+	c.override("target-size", "compact.target_size", "`size` of the files written (default: the table's, or 256MiB)")
+	c.override("compression", "compact.compression", "`codec`: zstd, snappy, gzip, lz4_raw, lz4, brotli or none (default: as the inputs)")
+}
+
+func (c *jobCommand) rewriteFlags() {
+	c.outputFlags()
+	c.override("where", "compact.where", "only the partitions that meet this SQL `condition`")
+	c.Flags().BoolVar(&c.order.Full, "full", false, "rewrite every live file")
+}
+
+func (c *jobCommand) retentionFlags() {
+	c.Flags().String("retain", "", "keep this `duration` of history, such as 14d (default: the table's)")
+	c.Flags().BoolVar(&c.order.Retention.AllowShort, "allow-short-retention", false, "allow a retention below the table's own")
+}
+
+func (a *app) compactCommand() *cobra.Command {
+	c := a.newJobCommand(pass.Compact, "Merge small files",
+		"Merges the small files of each partition, and rewrites files with many deleted\nrows. The commit changes no row, so streams and change feeds skip it.",
+		`  maintainer compact /data/events
+  maintainer compact /data/events --where "day >= current_date - 7"
+  maintainer compact /data/events --full --compression zstd`)
+	c.Aliases = []string{"optimize"}
+	c.rewriteFlags()
+	return c.Command
+}
+
+func (a *app) zorderCommand() *cobra.Command {
+	c := a.newJobCommand(pass.ZOrder, "Cluster rows so that queries skip more files",
+		"Sorts rows along a Z-order curve over the given columns. Files that are already\nclustered by them stay, so with no new data it commits nothing.",
+		`  maintainer zorder /data/events --by user_id,ts
+  maintainer zorder /data/events --by device.os --full`)
+	c.Aliases = []string{"cluster"}
+	c.override("by", "zorder.by", "the `columns` to cluster by, with commas; a.b for a struct's field")
+	c.override("curve", "zorder.curve", "the `curve`: zorder")
+	c.rewriteFlags()
+	return c.Command
+}
+
+func (a *app) purgeCommand() *cobra.Command {
+	c := a.newJobCommand(pass.Purge, "Rewrite files that hold deleted rows or dropped columns",
+		"Rewrites every file that still holds a deleted row or a dropped column. The old\nfiles go once a vacuum finds them past the retention.",
+		"  maintainer purge /data/customers")
+	c.outputFlags()
+	return c.Command
+}
+
+func (a *app) checkpointCommand() *cobra.Command {
+	return a.newJobCommand(pass.Checkpoint, "Checkpoint the latest version",
+		"Writes a checkpoint of the latest version, so that readers need not replay the log.",
+		"  maintainer checkpoint /data/events").Command
+}
+
+func (a *app) cleanLogCommand() *cobra.Command {
+	c := a.newJobCommand(pass.CleanLog, "Delete expired log entries",
+		"Deletes the commits and checkpoints that no version within the log's retention\nneeds. Time travel to earlier versions ends.",
+		"  maintainer clean-log /data/events --dry-run\n  maintainer clean-log /data/events --retain 90d")
+	c.retentionFlags()
+	return c.Command
+}
+
+func (a *app) vacuumCommand() *cobra.Command {
+	c := a.newJobCommand(pass.Vacuum, "Delete files past the retention",
+		"Deletes the data files that were removed, or never committed, longer ago than\nthe retention. This cannot be undone. It writes no commit.",
+		"  maintainer vacuum /data/events --dry-run\n  maintainer vacuum /data/events --retain 30d\n  maintainer vacuum /data/events --lite")
+	c.retentionFlags()
+	c.Flags().BoolVar(&c.order.Lite, "lite", false, "find files in the log, without listing the table")
+	return c.Command
+}

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/maintainer/maintainer/internal/pass"
+	"github.com/maintainer/maintainer/internal/units"
+)
+
+// maxDetailLines is how many bins or paths a text report lists. JSON has them all.
+const maxDetailLines = 10
+
+// document is what --output json prints.
+type document struct {
+	DryRun bool                `json:"dry_run"`
+	Tables []*pass.TableReport `json:"tables"`
+	Error  string              `json:"error,omitempty"`
+}
+
+func (a *app) printJSON(value any) error {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return failed(encoder.Encode(value))
+}
+
+// finish prints the reports and settles the exit code.
+func (a *app) finish(reports []*pass.TableReport) error {
+	a.code = exitCode(reports)
+	defer a.printErrors(reports)
+	if a.flags.output == formatJSON {
+		return a.printJSON(document{DryRun: a.runner.DryRun, Tables: reports})
+	}
+	var text bytes.Buffer
+	for i, report := range reports {
+		if len(reports) == 1 && report.Error != "" && !report.Touched() {
+			break // the error says it all
+		}
+		if i > 0 {
+			text.WriteString("\n")
+		}
+		renderTable(&text, report, hasColour(a.stdout))
+	}
+	if a.runner.DryRun && text.Len() > 0 {
+		text.WriteString("\nThis was a plan: nothing was written.\n")
+	}
+	_, err := a.stdout.Write(text.Bytes())
+	return failed(err)
+}
+
+func (a *app) printErrors(reports []*pass.TableReport) {
+	for _, report := range reports {
+		if report.Error != "" {
+			a.printError(report.Label(), report.Error)
+		}
+	}
+}
+
+var colours = map[pass.Status]string{
+	pass.Skipped: "90", pass.Planned: "36", pass.Done: "32", pass.Deferred: "33",
+	pass.Refused: "33", pass.Invalid: "31", pass.Interrupted: "33", pass.Failed: "31",
+}
+
+// paint gives every cell of a column escapes of one length, so that it stays aligned.
+func paint(text string, status pass.Status, colour bool) string {
+	if !colour {
+		return text
+	}
+	code, known := colours[status]
+	if !known {
+		code = "39"
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
+}
+
+func newColumns(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
+
+func renderTable(w io.Writer, report *pass.TableReport, colour bool) {
+	title := report.Label()
+	if report.Name != "" {
+		title += " at " + report.Table
+	}
+	if report.Version != nil {
+		title += fmt.Sprintf(", version %d", *report.Version)
+	}
+	fmt.Fprintln(w, title)
+	if len(report.Jobs) == 0 {
+		fmt.Fprintln(w, strings.TrimRight("  "+paint(string(report.Status), report.Status, colour)+"  "+report.Reason, " "))
+		return
+	}
+	columns := newColumns(w)
+	fmt.Fprintf(columns, "  JOB\t%s\tFILES\tSIZE\tWHY\n", paint("STATUS", "", colour))
+	for _, job := range report.Jobs {
+		files, size := amounts(job)
+		fmt.Fprintf(columns, "  %s\t%s\t%s\t%s\t%s\n", job.Job, paint(string(job.Status), job.Status, colour), files, size, why(job))
+	}
+	_ = columns.Flush() // to memory
+	for _, job := range report.Jobs {
+		renderDetails(w, job)
+	}
+}
+
+func amounts(job *pass.JobReport) (files, size string) {
+	switch {
+	case job.Files == 0 && job.Bytes == 0:
+		return "-", "-"
+	case len(job.Versions) > 0:
+		return units.Number(job.Files) + " → " + units.Number(job.FilesAdded), units.Size(job.Bytes) + " → " + units.Size(job.BytesAdded)
+	default:
+		return units.Number(job.Files), units.Size(job.Bytes)
+	}
+}
+
+func why(job *pass.JobReport) string {
+	switch {
+	case job.Error != "":
+		return "see the error"
+	case job.FilesDeferred > 0:
+		return job.Reason + "; " + units.Count(job.FilesDeferred, "file") + " left to a faster writer"
+	default:
+		return job.Reason
+	}
+}
+
+func renderDetails(w io.Writer, job *pass.JobReport) {
+	var bins []string
+	for _, bin := range job.Bins {
+		if bin.Partition != "" || len(job.Bins) > 1 {
+			bins = append(bins, fmt.Sprintf("%s\t%s\t%s", bin.Partition, units.Count(bin.Files, "file"), units.Size(bin.Bytes)))
+		}
+	}
+	renderList(w, string(job.Job)+" would rewrite", bins)
+	renderList(w, string(job.Job)+" would delete", job.Paths)
+	renderList(w, string(job.Job)+" warns", job.Warnings)
+}
+
+func renderList(w io.Writer, title string, lines []string) {
+	if len(lines) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "\n  %s:\n", title)
+	columns := newColumns(w)
+	for _, line := range lines[:min(len(lines), maxDetailLines)] {
+		fmt.Fprintln(columns, "    "+line)
+	}
+	_ = columns.Flush() // to memory
+	if more := len(lines) - maxDetailLines; more > 0 {
+		fmt.Fprintf(w, "    and %s more; --output json lists them all\n", units.Number(more))
+	}
+}

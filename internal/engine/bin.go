@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/parquet"
+	"github.com/maintainer/maintainer/internal/scalar"
+	"github.com/maintainer/maintainer/internal/schema"
+)
+
+// maxGroupRows limits row groups of data that compresses to almost nothing.
+const maxGroupRows = 4 << 20
+
+// A Bin is one attempt at rewriting some files. A Method reads its rows by Scan
+// and writes them by WriteChunk.
+type Bin struct {
+	*Rewriter
+	InputBytes int64
+
+	files     []*delta.File
+	nullable  bool
+	layout    *layout
+	mappings  map[*parquet.Schema]*mapping
+	shredding string
+	codec     parquet.Codec
+	calendar  binCalendar
+	queue     *queue
+	scanned   bool
+	reported  int64
+
+	current *openOutput
+	outputs []Output
+	syncing errgroup.Group
+}
+
+func (r *Rewriter) openBin(ctx context.Context, files []*delta.File, nullable bool) (*Bin, error) {
+	b := &Bin{Rewriter: r, files: files, nullable: nullable, mappings: map[*parquet.Schema]*mapping{}}
+	for _, file := range files {
+		b.InputBytes += file.Size()
+	}
+	b.queue = newQueue(b)
+	b.syncing.SetLimit(4)
+	if err := b.queue.fill(ctx, r.WindowBytes); err != nil {
+		b.close()
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *Bin) close() { b.queue.close() }
+
+// admit gives an input its mapping. The first one settles the bin's layout.
+func (b *Bin) admit(in *input) (err error) {
+	if b.layout == nil {
+		if b.layout, err = b.newLayout(in.Schema, b.nullable); err != nil {
+			return fileError(in.entry, err)
+		}
+	}
+	if in.mapping = b.mappings[in.Schema]; in.mapping != nil {
+		return nil
+	}
+	in.mapping, err = b.newMapping(b.layout, in.Schema)
+	switch {
+	case err != nil:
+	case in.mapping.shredding != "" && !b.rules.shredding:
+		err = fmt.Errorf("it holds shredded variants, and delta.enableVariantShredding is off: %w", errKeepApart)
+	case in.mapping.misfit:
+		err = fmt.Errorf("its variants are shredded in another way: %w", errKeepApart)
+	default:
+		b.mappings[in.Schema], b.shredding = in.mapping, in.mapping.shredding
+	}
+	return fileError(in.entry, err)
+}
+
+// Leaves are the outputs' leaves, in order.
+func (b *Bin) Leaves() []*parquet.Node { return b.layout.Leaves }
+
+// Leaf is the output leaf of a primitive field.
+func (b *Bin) Leaf(f *schema.Field) *parquet.Node { return b.layout.nodes[f] }
+
+// Codec is what the outputs are compressed with.
+func (b *Bin) Codec() parquet.Codec { return b.codec }
+
+// EstimatedRows, before any scan, is exact where the log counts every file's rows.
+func (b *Bin) EstimatedRows() int64 {
+	rows, opened := float64(b.queue.liveRows), float64(b.InputBytes)
+	for _, file := range b.queue.unopened {
+		opened -= float64(file.Size())
+	}
+	perByte := rows / max(opened, 1)
+	for _, file := range b.queue.unopened {
+		switch vector := file.DeletionVector(); {
+		case file.Rows() == delta.Null:
+			rows += perByte * float64(file.Size())
+		case vector != nil:
+			rows += float64(file.Rows() - vector.Cardinality)
+		default:
+			rows += float64(file.Rows())
+		}
+	}
+	return int64(rows)
+}
+
+// Scan visits all the rows, in windows of about maxRows at most. Every scan
+// gives the rows in the same order.
+func (b *Bin) Scan(ctx context.Context, maxRows int64, visit func(*Window) error) error {
+	if b.scanned {
+		b.queue.close()
+		b.queue = newQueue(b)
+	}
+	for b.scanned = true; ; {
+		if err := b.queue.fill(ctx, b.WindowBytes); err != nil || len(b.queue.pieces) == 0 {
+			return err
+		}
+		if w := b.queue.take(b.WindowBytes, maxRows, func(*piece) bool { return false }); w.Rows > 0 {
+			if err := visit(w); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// Advance reports progress, in bytes of input.
+func (b *Bin) Advance(bytes int64) {
+	bytes = min(bytes, b.InputBytes-b.reported)
+	if b.reported += bytes; b.Progress != nil {
+		b.Progress(bytes)
+	}
+}
+
+// partitionValue returns what a leaf holds if it is a partition column that
+// files must store too. The log has the last word, but for a timestamp without
+// a zone, whose instant only the file itself records.
+func (b *Bin) partitionValue(leaf *parquet.Node, file *delta.File, s *source) (value []byte, fromLog bool, err error) {
+	if !b.rules.partitionColumns {
+		return nil, false, nil
+	}
+	f := b.layout.fields[leaf]
+	if !b.schema.IsPartition(f) {
+		return nil, false, nil
+	}
+	text := file.Partition().Value(f.Physical)
+	switch {
+	case text == "":
+		return nil, true, nil
+	case leaf.Type.Logical == parquet.Timestamp && !scalar.HasZone(text) && s.stored != nil:
+		return nil, false, nil
+	}
+	if value, err = scalar.Parse(nil, leaf.Type, text); err != nil {
+		err = fmt.Errorf("partition column %s: %w", f.Path(), err)
+	}
+	return value, true, err
+}

@@ -1,0 +1,168 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/parallel"
+	"github.com/maintainer/maintainer/internal/parquet"
+)
+
+// errKeepApart means that a bin's files cannot share one output.
+var errKeepApart = errors.New("one file cannot hold these rows")
+
+// kinship is equal for files that can share an output.
+type kinship struct {
+	shredding string
+	ancient   bool
+	calendar  calendar
+}
+
+// keepApart sorts files into groups that can be rewritten together, and says
+// why any other cannot be rewritten at all.
+func (r *Rewriter) keepApart(ctx context.Context, files []*delta.File) (groups [][]*delta.File, left []error, err error) {
+	kinships, stuck := make([]kinship, len(files)), make([]error, len(files))
+	err = parallel.Each(ctx, len(files), r.Threads, func(ctx context.Context, i int) (err error) {
+		if kinships[i], err = r.kinshipOf(ctx, files[i]); errors.Is(err, errKeepApart) {
+			stuck[i], err = err, nil
+		}
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	// A file without ancient values may join any calendar.
+	hosts := map[string]kinship{}
+	for i, k := range kinships {
+		if host := hosts[k.shredding]; stuck[i] == nil && k.ancient && (!host.ancient || host.calendar.kind == julian) {
+			hosts[k.shredding] = k
+		}
+	}
+	places := map[kinship]int{}
+	for i, k := range kinships {
+		if stuck[i] != nil {
+			left = append(left, stuck[i])
+			continue
+		}
+		if host, ok := hosts[k.shredding]; ok && !k.ancient {
+			k = host
+		}
+		if _, ok := places[k]; !ok {
+			places[k], groups = len(groups), append(groups, nil)
+		}
+		groups[places[k]] = append(groups[places[k]], files[i])
+	}
+	return groups, left, nil
+}
+
+// kinshipOf reads a file's dates and timestamps as a rewrite of it alone would.
+func (r *Rewriter) kinshipOf(ctx context.Context, file *delta.File) (kinship, error) {
+	b, err := r.openBin(ctx, []*delta.File{file}, true)
+	if err != nil {
+		return kinship{}, err
+	}
+	defer b.close()
+	err = b.Scan(ctx, maxGroupRows, func(w *Window) error {
+		return r.Parallel(ctx, len(b.layout.Leaves), func(worker *Worker, i int) error {
+			if !dependsOnCalendar(&w.pieces[0].in.mapping.sources[i]) {
+				return nil
+			}
+			return w.Read(worker, b.layout.Leaves[i], func(*parquet.Vector) error { return nil })
+		})
+	})
+	return kinship{b.shredding, b.calendar.settled, b.calendar.calendar}, err
+}
+
+// WithDroppedColumns returns the files that still store a column which the
+// table no longer has. It reads only footers.
+func (r *Rewriter) WithDroppedColumns(ctx context.Context, files []*delta.File) (map[*delta.File]bool, error) {
+	if !r.schema.MayHaveDroppedColumns() {
+		return nil, nil
+	}
+	l, err := r.newLayout(nil, true)
+	if err != nil {
+		return nil, err
+	}
+	found, known := map[*delta.File]bool{}, map[*parquet.Schema]*mapping{}
+	ordered := parallel.InOrder[*parquet.Schema]{Take: func(i int, stored *parquet.Schema) (err error) {
+		if known[stored] == nil {
+			if known[stored], err = r.newMapping(l, stored); err != nil {
+				return fileError(files[i], err)
+			}
+		}
+		if known[stored].dropped {
+			found[files[i]] = true
+		}
+		return nil
+	}}
+	return found, parallel.Each(ctx, len(files), 4*r.Threads, func(ctx context.Context, i int) error {
+		in, err := r.openFooter(ctx, files[i], false)
+		if err != nil {
+			return err
+		}
+		defer in.close()
+		return ordered.Put(i, in.Schema)
+	})
+}
+
+// chooseCodec keeps the codec that most input bytes have, so that whoever could
+// read the inputs can read the outputs. Small files beyond the first window are
+// taken to be like those in it, which saves fetching them twice.
+func (b *Bin) chooseCodec(ctx context.Context) (parquet.Codec, error) {
+	if b.Compression != "" {
+		codec, ok := parquet.CodecByName(b.Compression)
+		if !ok {
+			return 0, fmt.Errorf("unknown compression %q", b.Compression)
+		}
+		return codec, nil
+	}
+	var smallBytes, smallSeen float64
+	votes, smallVotes := map[parquet.Codec]float64{}, map[parquet.Codec]float64{}
+	for _, in := range b.queue.opened {
+		if size := float64(in.entry.Size()); size <= wholeFileBytes {
+			smallVotes[in.codec()] += size
+			smallSeen, smallBytes = smallSeen+size, smallBytes+size
+		} else {
+			votes[in.codec()] += size
+		}
+	}
+	for _, file := range b.queue.unopened {
+		if file.Size() <= wholeFileBytes && smallSeen > 0 {
+			smallBytes += float64(file.Size())
+			continue
+		}
+		in, err := b.openFooter(ctx, file, false)
+		if err != nil {
+			return 0, err
+		}
+		if file.Size() <= wholeFileBytes {
+			smallVotes[in.codec()], smallSeen, smallBytes = 1, 1, float64(file.Size())
+		} else {
+			votes[in.codec()] += float64(file.Size())
+		}
+		in.close()
+	}
+	for codec, size := range smallVotes {
+		votes[codec] += size * smallBytes / max(smallSeen, 1)
+	}
+	votes[format.Snappy] += votes[format.Uncompressed]
+	delete(votes, format.Uncompressed)
+	return slices.MaxFunc(slices.Sorted(maps.Keys(votes)), func(a, b parquet.Codec) int {
+		return cmp.Compare(votes[a], votes[b])
+	}), nil
+}
+
+// codec is that of the file's largest chunk in its first row group.
+func (in *input) codec() parquet.Codec {
+	if len(in.RowGroups) == 0 || len(in.RowGroups[0].Chunks) == 0 {
+		return format.Uncompressed
+	}
+	return slices.MaxFunc(in.RowGroups[0].Chunks, func(a, b parquet.Chunk) int { return cmp.Compare(a.Bytes, b.Bytes) }).Codec
+}

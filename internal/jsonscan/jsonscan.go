@@ -1,0 +1,296 @@
+// Package jsonscan reads JSON in place. Logs hold millions of file actions, and
+// encoding/json takes three times as long over them.
+package jsonscan
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+const maxDepth = 1000
+
+// A Scanner reads one value. The first error sticks, and reads as the end of
+// every object. Slices that it returns point into the input or into Arena.
+type Scanner struct {
+	// Arena receives the strings that hold escapes. Its owner may empty it.
+	Arena []byte
+
+	data   []byte
+	at     int
+	opened bool // nothing was read yet from the innermost object or array
+	err    error
+}
+
+// Reset starts on new input.
+func (s *Scanner) Reset(data []byte) { s.data, s.at, s.err = data, 0, nil }
+
+// Err is the first error.
+func (s *Scanner) Err() error { return s.err }
+
+// End returns the first error, or one for any input that is left.
+func (s *Scanner) End() error {
+	if s.peek(); s.at < len(s.data) {
+		s.fail("the end")
+	}
+	return s.err
+}
+
+func (s *Scanner) fail(wanted string) {
+	switch {
+	case s.err != nil:
+	case s.at >= len(s.data):
+		s.err = fmt.Errorf("the JSON ends early, at byte %d", len(s.data))
+	default:
+		s.err = fmt.Errorf("expected %s at byte %d, found %q", wanted, s.at+1, s.data[s.at])
+	}
+	s.at = len(s.data)
+}
+
+func (s *Scanner) peek() byte {
+	for ; s.at < len(s.data); s.at++ {
+		if c := s.data[s.at]; c > ' ' || c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+			return c
+		}
+	}
+	return 0
+}
+
+func (s *Scanner) expect(c byte) bool {
+	if s.peek() != c {
+		s.fail(strconv.QuoteRune(rune(c)))
+		return false
+	}
+	s.at++
+	return true
+}
+
+func (s *Scanner) word(text string) bool {
+	if s.peek() != text[0] || len(s.data)-s.at < len(text) || string(s.data[s.at:s.at+len(text)]) != text {
+		return false
+	}
+	s.at += len(text)
+	return true
+}
+
+// Object enters an object, or passes a null and returns false.
+func (s *Scanner) Object() bool {
+	s.opened = !s.word("null") && s.expect('{')
+	return s.opened
+}
+
+// Array enters an array, or passes a null and returns false.
+func (s *Scanner) Array() bool {
+	s.opened = !s.word("null") && s.expect('[')
+	return s.opened
+}
+
+// Key returns the object's next key, or leaves the object and returns nil.
+func (s *Scanner) Key() []byte {
+	if !s.more('}') || !s.expect('"') {
+		return nil
+	}
+	if key := s.text(); s.expect(':') {
+		return key
+	}
+	return nil
+}
+
+// Element reports whether the array goes on, and leaves it otherwise.
+func (s *Scanner) Element() bool { return s.more(']') }
+
+func (s *Scanner) more(closer byte) bool {
+	first := s.opened
+	if s.opened = false; s.peek() == closer {
+		s.at++
+		return false
+	}
+	return first || s.expect(',')
+}
+
+// String returns a string, or nil for a null.
+func (s *Scanner) String() []byte {
+	if s.word("null") || !s.expect('"') {
+		return nil
+	}
+	return s.text()
+}
+
+// Text returns a string's contents, any other value as it is written, or nil for a null.
+func (s *Scanner) Text() []byte {
+	if c := s.peek(); c == '"' || c == 'n' {
+		return s.String()
+	}
+	return s.Skip()
+}
+
+// Bool returns a boolean. A null is false.
+func (s *Scanner) Bool() bool {
+	if s.word("true") {
+		return true
+	}
+	if !s.word("false") && !s.word("null") {
+		s.fail("true or false")
+	}
+	return false
+}
+
+// Int returns an integer, or orElse for a null.
+func (s *Scanner) Int(orElse int64) int64 {
+	if s.word("null") {
+		return orElse
+	}
+	var value int64
+	start, end := s.at, s.at
+	for ; end < len(s.data) && s.data[end]-'0' <= 9; end++ {
+		value = value*10 + int64(s.data[end]-'0')
+	}
+	if n := end - start; n > 0 && n <= 18 && end < len(s.data) && (s.data[end] == ',' || s.data[end] == '}') {
+		s.at = end
+		return value
+	}
+	value, err := strconv.ParseInt(string(s.Skip()), 10, 64)
+	if err != nil {
+		s.at = start
+		s.fail("a whole number")
+	}
+	return value
+}
+
+// Skip passes any value, checks its form, and returns it as it is written.
+func (s *Scanner) Skip() []byte {
+	s.peek()
+	start, used := s.at, len(s.Arena)
+	s.skip(0)
+	s.Arena = s.Arena[:used]
+	return s.data[start:s.at]
+}
+
+func (s *Scanner) skip(depth int) {
+	switch c := s.peek(); {
+	case depth > maxDepth:
+		s.fail("less nesting")
+	case c == '"':
+		s.String()
+	case c == '{':
+		for s.Object(); s.Key() != nil; {
+			s.skip(depth + 1)
+		}
+	case c == '[':
+		for s.Array(); s.Element(); {
+			s.skip(depth + 1)
+		}
+	case s.word("null") || s.word("true") || s.word("false"):
+	default:
+		s.skipNumber()
+	}
+}
+
+func (s *Scanner) skipNumber() {
+	end, digitsOnly := s.at, true
+	for ; end < len(s.data); end++ {
+		if c := s.data[end]; c == '-' || c == '+' || c == '.' || c == 'e' || c == 'E' {
+			digitsOnly = false
+		} else if c-'0' > 9 {
+			break
+		}
+	}
+	if end == s.at || !digitsOnly && !json.Valid(s.data[s.at:end]) {
+		s.fail("a value")
+		return
+	}
+	s.at = end
+}
+
+// special marks the bytes that end a plain stretch of a string.
+var special = func() (table [256]bool) {
+	for c := range table {
+		table[c] = c < ' ' || c == '"' || c == '\\'
+	}
+	return table
+}()
+
+// text reads the rest of a string whose opening quote was passed.
+func (s *Scanner) text() []byte {
+	data, start, at := s.data, s.at, s.at
+	for at < len(data) && !special[data[at]] {
+		at++
+	}
+	if at < len(data) && data[at] == '"' {
+		s.at = at + 1
+		return data[start:at:at]
+	}
+	s.Arena = slices.Grow(s.Arena, len(data)-start) // escapes only shrink
+	out := s.Arena[len(s.Arena):cap(s.Arena)]
+	n := copy(out, data[start:at])
+	for at < len(data) {
+		c := data[at]
+		switch {
+		case !special[c]:
+			out[n], n, at = c, n+1, at+1
+		case c == '\\' && at+1 < len(data) && data[at+1] == '"':
+			out[n], n, at = '"', n+1, at+2
+		case c == '"':
+			s.at, s.Arena = at+1, s.Arena[:len(s.Arena)+n]
+			return out[:n:n]
+		default:
+			r, size := unescape(data[at:])
+			if size == 0 {
+				s.at = at
+				s.fail("a character or an escape")
+				return nil
+			}
+			n, at = n+utf8.EncodeRune(out[n:], r), at+size
+		}
+	}
+	s.at = at
+	s.fail("a closing quote")
+	return nil
+}
+
+// unescape reads the escape at the start of data. Its size is 0 if there is none.
+func unescape(data []byte) (r rune, size int) {
+	if len(data) < 2 || data[0] != '\\' {
+		return 0, 0
+	}
+	if i := slices.Index([]byte(`"\/bfnrt`), data[1]); i >= 0 {
+		return rune("\"\\/\b\f\n\r\t"[i]), 2
+	}
+	if r = codeUnit(data); r < 0 {
+		return 0, 0
+	}
+	if pair := utf16.DecodeRune(r, codeUnit(data[6:])); pair != utf8.RuneError {
+		return pair, 12
+	}
+	return r, 6
+}
+
+func codeUnit(data []byte) rune {
+	if len(data) < 6 || data[0] != '\\' || data[1] != 'u' {
+		return -1
+	}
+	unit, err := strconv.ParseUint(string(data[2:6]), 16, 16)
+	if err != nil {
+		return -1
+	}
+	return rune(unit)
+}
+
+// AppendString appends text as a JSON string.
+func AppendString[T string | []byte](dst []byte, text T) []byte {
+	dst = append(dst, '"')
+	for i := range len(text) {
+		switch c := text[i]; {
+		case c < ' ':
+			dst = fmt.Appendf(dst, `\u%04x`, c)
+		case special[c]:
+			dst = append(dst, '\\', c)
+		default:
+			dst = append(dst, c)
+		}
+	}
+	return append(dst, '"')
+}

@@ -1,0 +1,219 @@
+package parquet
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// Bounds are the least and greatest of some values.
+type Bounds struct {
+	Min, Max []byte
+	Any      bool // there was a value other than NaN
+	NaN      bool
+}
+
+// Compare orders two values of a type that we write. NaN is the greatest
+// number, as it is for Spark.
+func (t Type) Compare(a, b []byte) int {
+	switch t.Physical {
+	case format.Int32, format.Int64:
+		return cmp.Compare(Integer(a), Integer(b))
+	case format.Float, format.Double:
+		return -cmp.Compare(-Float(a), -Float(b))
+	case format.FixedLenByteArray:
+		if t.Logical == Decimal && a[0] != b[0] {
+			return cmp.Compare(int8(a[0]), int8(b[0]))
+		}
+	default:
+	}
+	return bytes.Compare(a, b)
+}
+
+// ordered reports whether Compare gives the order that Parquet defines for the type.
+func (t Type) ordered() bool {
+	return t.Physical != format.Int96 && t.Logical != Unsigned && t.Logical != Foreign &&
+		(t.Logical != Decimal || t.Physical != format.ByteArray)
+}
+
+// Integer reads an INT32 or INT64 value.
+func Integer(value []byte) int64 {
+	if len(value) == 4 {
+		return int64(int32(binary.LittleEndian.Uint32(value)))
+	}
+	return int64(binary.LittleEndian.Uint64(value))
+}
+
+// Float reads a FLOAT or DOUBLE value.
+func Float(value []byte) float64 {
+	if len(value) == 4 {
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(value)))
+	}
+	return math.Float64frombits(binary.LittleEndian.Uint64(value))
+}
+
+// Merge widens the bounds to cover other.
+func (b *Bounds) Merge(t Type, other Bounds) {
+	if b.NaN = b.NaN || other.NaN; !other.Any {
+		return
+	}
+	if !b.Any || t.Compare(other.Min, b.Min) < 0 {
+		b.Min = append([]byte{}, other.Min...)
+	}
+	if !b.Any || t.Compare(other.Max, b.Max) > 0 {
+		b.Max = append([]byte{}, other.Max...)
+	}
+	b.Any = true
+}
+
+// boundsOf returns bounds that point into the values.
+func boundsOf(t Type, v *Values) Bounds {
+	var low, high int
+	nan := false
+	switch {
+	case v.Len() == 0:
+		return Bounds{}
+	case t.Physical == format.Int32:
+		low, high, _ = extremes(As[int32](v.Data))
+	case t.Physical == format.Int64:
+		low, high, _ = extremes(As[int64](v.Data))
+	case t.Physical == format.Float:
+		low, high, nan = extremes(As[float32](v.Data))
+	case t.Physical == format.Double:
+		low, high, nan = extremes(As[float64](v.Data))
+	case t.Physical == format.Boolean:
+		low, high = max(bytes.IndexByte(v.Data, 0), 0), max(bytes.IndexByte(v.Data, 1), 0)
+	case t.Physical == format.ByteArray:
+		low, high = extremeArrays(v)
+	default:
+		for i := range v.Len() {
+			if t.Compare(v.At(i), v.At(low)) < 0 {
+				low = i
+			} else if t.Compare(v.At(i), v.At(high)) > 0 {
+				high = i
+			}
+		}
+	}
+	if low < 0 {
+		return Bounds{NaN: true}
+	}
+	return Bounds{Min: v.At(low), Max: v.At(high), Any: true, NaN: nan}
+}
+
+// extremes returns the positions of the least and greatest number, or -1.
+func extremes[T int32 | int64 | float32 | float64](values []T) (low, high int, nan bool) {
+	for values[low] != values[low] {
+		if low, nan = low+1, true; low == len(values) {
+			return -1, -1, true
+		}
+	}
+	high = low
+	least, greatest := values[low], values[low]
+	for i, value := range values {
+		switch {
+		case value >= least && value <= greatest:
+		case value < least:
+			low, least = i, value
+		case value > greatest:
+			high, greatest = i, value
+		default:
+			nan = true
+		}
+	}
+	return low, high, nan
+}
+
+// extremeArrays settles most comparisons on eight bytes: those that follow the
+// prefix which the bounds so far share.
+func extremeArrays(v *Values) (low, high int) {
+	var least, greatest, shared []byte
+	var leastKey, greatestKey uint64
+	for i := range v.Len() {
+		value := v.Data[v.Offsets[i]+lengthBytes : v.Offsets[i+1]]
+		if i > 0 && bytes.HasPrefix(value, shared) {
+			if key := PrefixKey(value[len(shared):]); key > leastKey && key < greatestKey {
+				continue
+			}
+		}
+		switch {
+		case i == 0:
+			least, greatest = value, value
+		case bytes.Compare(value, least) < 0:
+			low, least = i, value
+		case bytes.Compare(value, greatest) > 0:
+			high, greatest = i, value
+		default:
+			continue
+		}
+		shared = SharedPrefix(least, greatest)
+		leastKey, greatestKey = PrefixKey(least[len(shared):]), PrefixKey(greatest[len(shared):])
+	}
+	return low, high
+}
+
+// PrefixKey is a value's first eight bytes as a number. Where two keys differ,
+// the values compare as the keys do.
+func PrefixKey(value []byte) uint64 {
+	if cap(value) >= 8 {
+		return binary.BigEndian.Uint64(value[:8]) &^ (math.MaxUint64 >> (8 * uint(len(value))))
+	}
+	var padded [8]byte
+	copy(padded[:], value)
+	return binary.BigEndian.Uint64(padded[:])
+}
+
+// SharedPrefix is the longest prefix of both values.
+func SharedPrefix(a, b []byte) []byte {
+	n := 0
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return a[:n]
+}
+
+// maxBoundBytes is the longest bound in a footer or a page index.
+const maxBoundBytes = 64
+
+// stored returns copies of the bounds as Parquet wants them written, or false
+// where there are none that every reader can trust.
+func (b Bounds) stored(t Type) (low, high []byte, ok bool) {
+	if !b.Any || b.NaN || !t.ordered() {
+		return nil, nil, false
+	}
+	low, high = b.Min, b.Max
+	if t.Physical == format.ByteArray {
+		low = shortened(low, t)
+		if len(high) > maxBoundBytes {
+			// A cut maximum is raised at its last byte that can be raised and stay UTF-8.
+			high = shortened(high, t)
+			for len(high) > 0 && high[len(high)-1] >= 0x7f {
+				high = high[:len(high)-1]
+			}
+			if len(high) == 0 {
+				return nil, nil, false
+			}
+			high = append(bytes.Clone(high[:len(high)-1]), high[len(high)-1]+1)
+		}
+	}
+	low, high = append([]byte{}, low...), append([]byte{}, high...)
+	if t.IsFloat() { // a zero stands for both zeros
+		if Float(low) == 0 {
+			low[len(low)-1] = 0x80
+		}
+		if Float(high) == 0 {
+			high[len(high)-1] = 0
+		}
+	}
+	return low, high, true
+}
+
+func shortened(value []byte, t Type) []byte {
+	n := min(len(value), maxBoundBytes)
+	for t.Logical == String && n > 0 && n < len(value) && value[n]&0xc0 == 0x80 {
+		n--
+	}
+	return value[:n]
+}

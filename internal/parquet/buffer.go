@@ -1,0 +1,66 @@
+package parquet
+
+import "github.com/parquet-go/parquet-go/format"
+
+const (
+	maxDictionaryBytes  = 1 << 20
+	maxDictionaryValues = 1 << 16
+
+	// trialValues is how many values are seen before a dictionary is judged.
+	trialValues = 8192
+)
+
+// A Buffer collects one leaf's entries. It merges their values into a single
+// dictionary for as long as that pays, and holds them plain from then on.
+type Buffer struct {
+	Vector
+	interner interner
+	interned int // values since Reset
+}
+
+// Reset starts a new column, with a new dictionary.
+func (b *Buffer) Reset(t Type) {
+	b.Vector.Reset(t.Width())
+	b.interner.reset(t.Width())
+	if b.interned = 0; t.Physical != format.Boolean {
+		b.Dict = &b.interner.dict
+	}
+}
+
+// Drain drops the entries and keeps the dictionary.
+func (b *Buffer) Drain() {
+	dict := b.Dict
+	b.Vector.Reset(b.Values.Width)
+	b.Dict = dict
+}
+
+// Append adds entries.
+func (b *Buffer) Append(src *Vector) {
+	if b.Dict == nil {
+		b.AppendPlain(src)
+		return
+	}
+	b.appendLevels(src)
+	b.Indexes = b.interner.appendIndexes(b.Indexes, src)
+	b.interned += src.Count()
+}
+
+// Outgrown reports that the dictionary is too large, or that nine values in ten
+// are distinct.
+func (b *Buffer) Outgrown() bool {
+	return b.Dict != nil && (len(b.Dict.Data) > maxDictionaryBytes || b.Dict.Len() > maxDictionaryValues ||
+		b.interned >= trialValues && b.Dict.Len()*10 > b.interned*9)
+}
+
+// Reuse is how often the average entry of the dictionary was used.
+func (b *Buffer) Reuse() int { return b.interned / max(b.Dictionary().Len(), 1) }
+
+// GoPlain writes the buffered values out in full, as all later ones will be.
+// The dictionary stays valid, for entries that were drained.
+func (b *Buffer) GoPlain() {
+	b.Values.AppendPicked(&b.Dict.Values, b.Indexes)
+	b.Dict, b.Indexes = nil, b.Indexes[:0]
+}
+
+// Dictionary is the dictionary built so far, even after GoPlain.
+func (b *Buffer) Dictionary() *Dictionary { return &b.interner.dict }

@@ -1,0 +1,120 @@
+package parquet
+
+import (
+	"bytes"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// portableEncodings are those that every engine reads.
+const portableEncodings = 1<<format.Plain | 1<<format.PlainDictionary | 1<<format.RLE |
+	1<<format.BitPacked | 1<<format.RLEDictionary
+
+// Copy prepares the chunk that the reader was just reset to for a file with
+// the given leaf, as it is. The leaves must have the same type and levels. It
+// returns nil where the chunk has to be encoded again instead.
+func (r *ChunkReader) Copy(to *Node, codec Codec) (*EncodedChunk, error) {
+	from := r.chunk
+	if from.Codec != codec || from.encodings&^portableEncodings != 0 {
+		return nil, nil
+	}
+	// Writers do not mix page versions, so the first data page speaks for all.
+	h, _, err := r.nextPage()
+	dataOffset := int64(0)
+	if err == nil && h.kind == format.DictionaryPage {
+		dataOffset = r.offset - from.offset
+		h, _, err = r.nextPage()
+	}
+	if r.offset = from.offset; err != nil {
+		return nil, r.wrap(err)
+	} else if h.kind != format.DataPage {
+		return nil, nil
+	}
+
+	c := newEncodedChunk(to, codec)
+	c.source, c.sourceOffset, c.Bytes, c.dataOffset = r.file, from.offset, from.Bytes, dataOffset
+	c.meta.TotalUncompressedSize = from.UncompressedBytes
+	for encoding := range format.ByteStreamSplit {
+		if from.encodings&(1<<encoding) != 0 {
+			c.meta.Encoding = append(c.meta.Encoding, encoding)
+		}
+	}
+	if err := r.measure(c, to); err != nil {
+		return nil, err
+	}
+	return c, r.copyPageIndex(c)
+}
+
+// measure finds the chunk's statistics. The footer's are used only for types
+// that no known writer gets wrong: footers hide NaN, and some order decimals
+// as unsigned bytes.
+func (r *ChunkReader) measure(c *EncodedChunk, to *Node) error {
+	from, t := r.chunk, to.Type
+	integers := (t.Physical == format.Int32 || t.Physical == format.Int64 || t.Physical == format.Boolean) &&
+		len(from.min) == t.Width() && len(from.max) == t.Width()
+	arrays := t.Physical == format.ByteArray && from.min != nil && from.max != nil
+	if (integers || arrays) && from.nulls >= 0 && from.nulls < from.Entries && t.Compare(from.min, from.max) <= 0 {
+		c.Rows, c.meta.NumValues, c.meta.Statistics.NullCount = r.rows, from.Entries, from.nulls
+		c.Bounds.Merge(t, Bounds{Min: from.min, Max: from.max, Any: true})
+		if c.Nulls = from.nulls; to.Rep > 0 && from.nulls > 0 {
+			c.Nulls = -1
+		}
+		return nil
+	}
+	var values Values
+	return r.Read(r.rows, func(v *Vector) error {
+		if v.Dict == nil {
+			c.count(to, v, boundsOf(t, &v.Values))
+			return nil
+		}
+		values.Reset(t.Width())
+		values.AppendPicked(&v.Dict.Values, v.Indexes)
+		c.count(to, v, boundsOf(t, &values))
+		return nil
+	})
+}
+
+// copyPageIndex carries the page index over where it is whole. Readers do without one.
+func (r *ChunkReader) copyPageIndex(c *EncodedChunk) error {
+	from := r.chunk
+	if from.offsetIndex.length <= 0 {
+		return nil
+	}
+	var buffer []byte
+	raw, err := r.file.read(from.offsetIndex.offset, from.offsetIndex.length, &buffer)
+	if err != nil {
+		return r.wrap(err)
+	}
+	var index format.OffsetIndex
+	if !wellFormed(raw) || thrift.Unmarshal(new(thrift.CompactProtocol), raw, &index) != nil {
+		return nil
+	}
+	next := c.dataOffset
+	for i := range index.PageLocations {
+		page := &index.PageLocations[i]
+		if page.Offset -= from.offset; page.Offset != next {
+			return nil
+		}
+		next += int64(page.CompressedPageSize)
+	}
+	if next != c.Bytes {
+		return nil
+	}
+	if c.locations = index.PageLocations; from.columnIndex.length <= 0 || c.Bounds.NaN {
+		return nil
+	}
+	if raw, err = r.file.read(from.columnIndex.offset, from.columnIndex.length, &buffer); err != nil {
+		return r.wrap(err)
+	}
+	if wellFormed(raw) {
+		c.columnIndex = bytes.Clone(raw)
+	}
+	return nil
+}
+
+func wellFormed(raw []byte) bool {
+	r := thriftReader{data: raw}
+	r.skip(tStruct)
+	return r.err == nil
+}

@@ -1,0 +1,138 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+)
+
+const (
+	magic          = "PAR1"
+	encryptedMagic = "PARE"
+	trailerBytes   = 8
+	maxFooterBytes = 256 << 20
+	tailGuessBytes = 64 << 10
+	maxSchemas     = 256
+)
+
+// A File is an open Parquet file. It is safe for concurrent use.
+type File struct {
+	Schema    *Schema
+	Rows      int64
+	RowGroups []RowGroup
+
+	source   io.ReaderAt
+	data     []byte // the whole file, where it is in memory
+	size     int64
+	metadata []keyValue
+}
+
+type keyValue struct{ key, value []byte }
+
+// SchemaCache makes files with identical schemas share one *Schema, so that
+// work which depends only on the schema is done once. Its zero value is ready.
+type SchemaCache struct {
+	mu      sync.Mutex
+	schemas map[string]*Schema
+}
+
+func (c *SchemaCache) get(raw []byte) (*Schema, error) {
+	if c == nil {
+		return parseSchema(raw)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if schema, ok := c.schemas[string(raw)]; ok {
+		return schema, nil
+	}
+	key := string(raw)
+	schema, err := parseSchema([]byte(key)) // names may point into their input
+	if err != nil {
+		return nil, err
+	}
+	if c.schemas == nil || len(c.schemas) >= maxSchemas {
+		c.schemas = map[string]*Schema{}
+	}
+	c.schemas[key] = schema
+	return schema, nil
+}
+
+// OpenBytes opens a file that is in memory. The cache may be nil.
+func OpenBytes(data []byte, cache *SchemaCache) (*File, error) {
+	return (&File{data: data, size: int64(len(data))}).open(cache)
+}
+
+// Open opens a file by reading its footer. The cache may be nil.
+func Open(source io.ReaderAt, size int64, cache *SchemaCache) (*File, error) {
+	return (&File{source: source, size: size}).open(cache)
+}
+
+func (f *File) open(cache *SchemaCache) (*File, error) {
+	if f.size < int64(len(magic))+trailerBytes {
+		return nil, fmt.Errorf("%d bytes are too few for a Parquet file", f.size)
+	}
+	guess := min(f.size, tailGuessBytes)
+	tail, err := f.read(f.size-guess, guess, new([]byte))
+	if err != nil {
+		return nil, err
+	}
+	switch string(tail[guess-4:]) {
+	case magic:
+	case encryptedMagic:
+		return nil, errEncrypted
+	default:
+		return nil, errors.New("the Parquet footer is missing: the file was cut short, or is not Parquet")
+	}
+	length := int64(binary.LittleEndian.Uint32(tail[guess-trailerBytes:]))
+	if length > f.size-trailerBytes-int64(len(magic)) {
+		return nil, fmt.Errorf("malformed footer: it claims %d of the file's %d bytes", length, f.size)
+	}
+	if length > maxFooterBytes {
+		return nil, fmt.Errorf("the footer has %d bytes, over the limit of %d", length, maxFooterBytes)
+	}
+	if length+trailerBytes > guess {
+		if tail, err = f.read(f.size-length-trailerBytes, length+trailerBytes, new([]byte)); err != nil {
+			return nil, err
+		}
+	}
+	end := int64(len(tail)) - trailerBytes
+	if err := f.parseFooter(tail[end-length:end], cache); err != nil {
+		return nil, fmt.Errorf("malformed footer: %w", err)
+	}
+	return f, nil
+}
+
+// read returns a range of the file, in *buf unless the file is in memory.
+func (f *File) read(offset, length int64, buf *[]byte) ([]byte, error) {
+	if offset < 0 || length < 0 || length > f.size || offset > f.size-length {
+		return nil, fmt.Errorf("%d bytes at offset %d lie outside the file", length, offset)
+	}
+	if f.source == nil {
+		return f.data[offset : offset+length], nil
+	}
+	*buf = resized(*buf, int(length))
+	if n, err := f.source.ReadAt(*buf, offset); n < len(*buf) {
+		return nil, fmt.Errorf("read %d bytes at offset %d: %w", length, offset, err)
+	}
+	return *buf, nil
+}
+
+// Metadata looks up one of the footer's keys.
+func (f *File) Metadata(key string) (string, bool) {
+	for _, entry := range f.metadata {
+		if string(entry.key) == key {
+			return string(entry.value), true
+		}
+	}
+	return "", false
+}
+
+// resized returns a slice of n elements whose contents are arbitrary.
+func resized[T any](s []T, n int) []T {
+	if cap(s) < n {
+		return make([]T, n, n+n/4)
+	}
+	return s[:n]
+}

@@ -1,0 +1,224 @@
+package parquet
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/parquet-go/parquet-go/format"
+)
+
+var errEncrypted = errors.New("the file is encrypted, and Parquet encryption is not supported")
+
+// A RowGroup has one chunk for each of the schema's leaves.
+type RowGroup struct {
+	Rows   int64
+	Chunks []Chunk
+}
+
+// A Chunk is where and how one leaf of one row group is stored.
+type Chunk struct {
+	Codec             format.CompressionCodec
+	Bytes             int64
+	UncompressedBytes int64
+	Entries           int64 // values and nulls
+
+	offset      int64
+	dataOffset  int64
+	physical    format.Type
+	encodings   uint16 // a bit for each one used
+	nulls       int64  // -1 where unknown
+	min, max    []byte
+	columnIndex span
+	offsetIndex span
+}
+
+type span struct{ offset, length int64 }
+
+func (f *File) parseFooter(footer []byte, cache *SchemaCache) error {
+	r := thriftReader{data: footer}
+	var schema, rowGroups []byte
+	for fld := (field{}); r.next(&fld); {
+		start := r.at
+		switch fld {
+		case field{2, tList}:
+			r.skip(tList)
+			schema = footer[start:r.at]
+		case field{3, tI64}:
+			f.Rows = r.int()
+		case field{4, tList}:
+			rowGroups = footer[start:]
+			f.RowGroups = readRowGroups(&r)
+		case field{5, tList}:
+			f.metadata = readKeyValues(&r)
+		case field{8, tStruct}:
+			return errEncrypted
+		default:
+			r.skip(fld.kind)
+		}
+	}
+	if r.err != nil {
+		return r.err
+	}
+	if schema == nil || rowGroups == nil {
+		return errors.New("it has no schema or no row groups")
+	}
+	var err error
+	if f.Schema, err = cache.get(schema); err != nil {
+		return err
+	}
+	return f.checkRowGroups()
+}
+
+func (f *File) checkRowGroups() error {
+	var rows int64
+	for g, group := range f.RowGroups {
+		if rows += group.Rows; group.Rows < 0 || rows < 0 || len(group.Chunks) != len(f.Schema.Leaves) {
+			return fmt.Errorf("row group %d has %d rows and %d of %d columns",
+				g, group.Rows, len(group.Chunks), len(f.Schema.Leaves))
+		}
+		if group.Rows == 0 {
+			continue
+		}
+		for i := range group.Chunks {
+			c, leaf := &group.Chunks[i], f.Schema.Leaves[i]
+			inside := c.offset >= int64(len(magic)) && c.Bytes > 0 && c.Bytes <= f.size && c.offset <= f.size-c.Bytes
+			counted := c.Entries == group.Rows || leaf.Rep > 0 && c.Entries > group.Rows
+			if !inside || !counted || c.physical != leaf.Type.Physical || c.UncompressedBytes < 0 {
+				return fmt.Errorf("column %s of row group %d has an impossible place, type or count", leaf.Path(), g)
+			}
+		}
+	}
+	if rows != f.Rows {
+		return fmt.Errorf("it counts %d rows, and its row groups %d", f.Rows, rows)
+	}
+	return nil
+}
+
+func readKeyValues(r *thriftReader) []keyValue {
+	var entries []keyValue
+	for n, _ := r.list(); n > 0 && r.err == nil; n-- {
+		var entry keyValue
+		for f := (field{}); r.next(&f); {
+			switch f {
+			case field{1, tBinary}:
+				entry.key = r.bytes()
+			case field{2, tBinary}:
+				entry.value = r.bytes()
+			default:
+				r.skip(f.kind)
+			}
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// minChunkBytes is less than any real chunk takes in a footer. It keeps a
+// false count from claiming much more memory than the footer has bytes.
+const minChunkBytes = 12
+
+func readRowGroups(r *thriftReader) []RowGroup {
+	var groups []RowGroup
+	for n, _ := r.list(); n > 0 && r.err == nil; n-- {
+		var group RowGroup
+		for f := (field{}); r.next(&f); {
+			switch f {
+			case field{1, tList}:
+				count, _ := r.list()
+				if count > (len(r.data)-r.at)/minChunkBytes {
+					r.fail(errThriftShort)
+					return nil
+				}
+				group.Chunks = make([]Chunk, count)
+				for i := range group.Chunks {
+					group.Chunks[i].read(r)
+				}
+			case field{3, tI64}:
+				group.Rows = r.int()
+			default:
+				r.skip(f.kind)
+			}
+		}
+		groups = append(groups, group)
+	}
+	return groups
+}
+
+func (c *Chunk) read(r *thriftReader) {
+	c.nulls = -1
+	described := false
+	for f := (field{}); r.next(&f); {
+		switch f {
+		case field{1, tBinary}:
+			if len(r.bytes()) > 0 {
+				r.fail(errors.New("a column is stored in another file"))
+			}
+		case field{3, tStruct}:
+			described = true
+			c.readMetadata(r)
+		case field{4, tI64}:
+			c.offsetIndex.offset = r.int()
+		case field{5, tI32}:
+			c.offsetIndex.length = r.int()
+		case field{6, tI64}:
+			c.columnIndex.offset = r.int()
+		case field{7, tI32}:
+			c.columnIndex.length = r.int()
+		default:
+			r.skip(f.kind)
+		}
+	}
+	if !described {
+		r.fail(errors.New("a column has no description"))
+	}
+}
+
+func (c *Chunk) readMetadata(r *thriftReader) {
+	var dictionaryOffset int64
+	for f := (field{}); r.next(&f); {
+		switch f {
+		case field{1, tI32}:
+			c.physical = format.Type(r.int())
+		case field{2, tList}:
+			for n, _ := r.list(); n > 0; n-- {
+				c.encodings |= 1 << min(uint64(r.int()), 15)
+			}
+		case field{4, tI32}:
+			c.Codec = format.CompressionCodec(r.int())
+		case field{5, tI64}:
+			c.Entries = r.int()
+		case field{6, tI64}:
+			c.UncompressedBytes = r.int()
+		case field{7, tI64}:
+			c.Bytes = r.int()
+		case field{9, tI64}:
+			c.dataOffset = r.int()
+		case field{11, tI64}:
+			dictionaryOffset = r.int()
+		case field{12, tStruct}:
+			c.readStatistics(r)
+		default:
+			r.skip(f.kind)
+		}
+	}
+	// Some writers give 0 for "no dictionary".
+	if c.offset = c.dataOffset; dictionaryOffset > 0 && dictionaryOffset < c.dataOffset {
+		c.offset = dictionaryOffset
+	}
+}
+
+// readStatistics leaves out the older min and max, whose order is undefined.
+func (c *Chunk) readStatistics(r *thriftReader) {
+	for f := (field{}); r.next(&f); {
+		switch f {
+		case field{3, tI64}:
+			c.nulls = r.int()
+		case field{5, tBinary}:
+			c.max = r.bytes()
+		case field{6, tBinary}:
+			c.min = r.bytes()
+		default:
+			r.skip(f.kind)
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package parquet
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/maphash"
+)
+
+var internSeed = maphash.MakeSeed()
+
+// interner builds a dictionary. It holds only values that a row uses: an entry
+// left over from a deleted row would be a leak.
+type interner struct {
+	dict  Dictionary
+	slots []slot // open addressing, at most half full
+	shift uint
+
+	sourceID uint64  // the dictionary that remap is for
+	remap    []int32 // from its indexes to ours, -1 until first used
+}
+
+// A slot's key is the value itself for numbers, and else its hash.
+type slot struct {
+	key   uint64
+	index int32 // plus one
+}
+
+func (in *interner) reset(width int) {
+	in.dict.Reset(width)
+	in.dict.Renew()
+	in.sourceID = 0
+	in.setSlots(resized(in.slots, 1<<8), 64-8)
+}
+
+func (in *interner) setSlots(slots []slot, shift uint) {
+	clear(slots)
+	in.slots, in.shift = slots, shift
+}
+
+func (in *interner) home(key uint64) int {
+	return int((key ^ key>>32) * 0x9E3779B97F4A7C15 >> in.shift)
+}
+
+func (in *interner) key(value []byte) (key uint64, exact bool) {
+	switch in.dict.Width {
+	case 4:
+		return uint64(binary.LittleEndian.Uint32(value)), true
+	case 8:
+		return binary.LittleEndian.Uint64(value), true
+	default:
+		return maphash.Bytes(internSeed, value), false
+	}
+}
+
+func (in *interner) intern(value []byte) int32 {
+	key, exact := in.key(value)
+	at := in.home(key)
+	for ; in.slots[at].index != 0; at = (at + 1) & (len(in.slots) - 1) {
+		if s := in.slots[at]; s.key == key && (exact || bytes.Equal(in.dict.At(int(s.index-1)), value)) {
+			return s.index - 1
+		}
+	}
+	in.dict.Append(value)
+	size := in.dict.Len()
+	if in.slots[at] = (slot{key, int32(size)}); 2*size > len(in.slots) {
+		in.grow()
+	}
+	return int32(size - 1)
+}
+
+func (in *interner) grow() {
+	in.setSlots(resized(in.slots, 4*len(in.slots)), in.shift-2)
+	for i := range in.dict.Len() {
+		key, _ := in.key(in.dict.At(i))
+		at := in.home(key)
+		for in.slots[at].index != 0 {
+			at = (at + 1) & (len(in.slots) - 1)
+		}
+		in.slots[at] = slot{key, int32(i + 1)}
+	}
+}
+
+// appendIndexes appends the index of each of src's values. An entry of src's
+// dictionary is hashed once, however many rows use it.
+func (in *interner) appendIndexes(dst []int32, src *Vector) []int32 {
+	at := len(dst)
+	dst = extended(dst, src.Count())
+	out := dst[at:]
+	if src.Dict == nil {
+		for i := range out {
+			out[i] = in.intern(src.Values.At(i))
+		}
+		return dst
+	}
+	if in.sourceID != src.Dict.ID {
+		in.sourceID, in.remap = src.Dict.ID, in.remap[:0]
+	}
+	known := len(in.remap)
+	in.remap = extended(in.remap, src.Dict.Len()-known)
+	remap := in.remap
+	for i := known; i < len(remap); i++ {
+		remap[i] = -1
+	}
+	for i, theirs := range src.Indexes {
+		ours := remap[theirs]
+		if ours < 0 {
+			ours = in.intern(src.Dict.At(int(theirs)))
+			remap[theirs] = ours
+		}
+		out[i] = ours
+	}
+	return dst
+}

@@ -1,0 +1,108 @@
+package parquet
+
+import (
+	"hash/crc32"
+
+	"github.com/parquet-go/parquet-go/format"
+)
+
+const maxPageBytes = 1<<31 - 1
+
+// pageHeader is the part of the three kinds of page header that we use.
+type pageHeader struct {
+	kind         format.PageType
+	uncompressed int64
+	compressed   int64
+	crc          uint32
+	hasCRC       bool
+	entries      int64
+	encoding     format.Encoding
+
+	defEncoding, repEncoding format.Encoding // V1
+	defBytes, repBytes       int64           // V2
+	storedRaw                bool            // V2
+}
+
+func (h *pageHeader) read(r *thriftReader) {
+	*h = pageHeader{kind: -1}
+	for f := (field{}); r.next(&f); {
+		switch f {
+		case field{1, tI32}:
+			h.kind = format.PageType(r.int())
+		case field{2, tI32}:
+			h.uncompressed = r.int()
+		case field{3, tI32}:
+			h.compressed = r.int()
+		case field{4, tI32}:
+			h.crc, h.hasCRC = uint32(r.int()), true
+		case field{5, tStruct}, field{7, tStruct}:
+			h.readV1(r)
+		case field{8, tStruct}:
+			h.readV2(r)
+		default:
+			r.skip(f.kind)
+		}
+	}
+	for _, n := range [...]int64{int64(h.kind), h.uncompressed, h.compressed, h.entries, h.defBytes, h.repBytes} {
+		if n < 0 || n > maxPageBytes {
+			r.fail(errThriftMalformed)
+		}
+	}
+}
+
+// readV1 also reads a dictionary's header, which begins in the same way.
+func (h *pageHeader) readV1(r *thriftReader) {
+	for f := (field{}); r.next(&f); {
+		switch f {
+		case field{1, tI32}:
+			h.entries = r.int()
+		case field{2, tI32}:
+			h.encoding = format.Encoding(r.int())
+		case field{3, tI32}:
+			h.defEncoding = format.Encoding(r.int())
+		case field{4, tI32}:
+			h.repEncoding = format.Encoding(r.int())
+		default:
+			r.skip(f.kind)
+		}
+	}
+}
+
+func (h *pageHeader) readV2(r *thriftReader) {
+	for f := (field{}); r.next(&f); {
+		switch f {
+		case field{1, tI32}:
+			h.entries = r.int()
+		case field{4, tI32}:
+			h.encoding = format.Encoding(r.int())
+		case field{5, tI32}:
+			h.defBytes = r.int()
+		case field{6, tI32}:
+			h.repBytes = r.int()
+		case field{7, tFalse}:
+			h.storedRaw = true
+		default:
+			r.skip(f.kind)
+		}
+	}
+}
+
+// appendPage appends a dictionary page or a V1 data page. The header is
+// written here because format.DataPageHeader cannot leave statistics out.
+func appendPage(dst []byte, h pageHeader, body []byte) []byte {
+	dst = appendI32(dst, int32(h.kind))
+	dst = appendI32(dst, int32(h.uncompressed))
+	dst = appendI32(dst, int32(len(body)))
+	dst = appendI32(dst, int32(crc32.ChecksumIEEE(body)))
+	if h.kind == format.DictionaryPage {
+		dst = append(dst, 3<<4|tStruct)
+	} else {
+		dst = append(dst, 1<<4|tStruct)
+	}
+	dst = appendI32(dst, int32(h.entries))
+	dst = appendI32(dst, int32(h.encoding))
+	if h.kind == format.DataPage {
+		dst = appendI32(appendI32(dst, int32(format.RLE)), int32(format.RLE))
+	}
+	return append(append(dst, tStop, tStop), body...)
+}

@@ -1,0 +1,155 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+	"math/bits"
+
+	"github.com/parquet-go/bitpack"
+)
+
+// The decoders here know how many values to expect. parquet-go's take the
+// count from the data, so one damaged byte could claim gigabytes.
+
+var errBadRuns = errors.New("run-length data is damaged or ends too early")
+
+// run is one stretch of the RLE/bit-packed hybrid.
+type run struct {
+	count  int
+	packed bool
+	data   []byte // the packed values, or the repeated one
+}
+
+// nextRun splits off a run, cut to at most limit values.
+func nextRun(src []byte, width, limit int) (run, []byte, error) {
+	header, n := binary.Uvarint(src)
+	if n <= 0 || header > 1<<32 {
+		return run{}, nil, errBadRuns
+	}
+	src = src[n:]
+	r, size := run{count: min(int(header>>1), limit), packed: header&1 == 1}, (width+7)/8
+	if r.packed {
+		r.count = min(int(header>>1)*8, limit)
+		size = (r.count*width + 7) / 8 // some writers leave out the last run's padding
+	}
+	if size > len(src) {
+		return run{}, nil, errBadRuns
+	}
+	r.data = src[:size]
+	return r, src[size:], nil
+}
+
+// decodeLevels fills dst, which must have 8 bytes of spare capacity.
+func decodeLevels(dst []uint8, src []byte, maxLevel uint8) error {
+	width := bits.Len8(maxLevel)
+	for rest := dst; len(rest) > 0; {
+		r, after, err := nextRun(src, width, len(rest))
+		switch {
+		case err != nil:
+			return err
+		case r.packed:
+			if !unpackLevels(rest[:r.count], r.data, width, maxLevel) {
+				return errBadRuns
+			}
+		case r.data[0] > maxLevel:
+			return errBadRuns
+		default:
+			Fill(rest[:r.count], r.data[0])
+		}
+		rest, src = rest[r.count:], after
+	}
+	return nil
+}
+
+// unpackLevels spreads eight packed levels at a time over the bytes of a word,
+// and reports whether all are in range.
+func unpackLevels(dst []uint8, src []byte, width int, maxLevel uint8) bool {
+	const lanes16, lanes32 = 0x0001000100010001, 0x0000000100000001
+	w := uint(width)
+	mask1, mask2, mask4 := (uint64(1)<<w-1)*lanes16, (uint64(1)<<(2*w)-1)*lanes32, uint64(1)<<(4*w)-1
+	src = src[:min(cap(src), len(src)+8)] // what lies behind the run is masked off
+	for at, from := 0, 0; at < len(dst); at, from = at+8, from+width {
+		var word uint64
+		if from+8 <= len(src) {
+			word = binary.LittleEndian.Uint64(src[from:])
+		} else {
+			var tail [8]byte
+			copy(tail[:], src[from:])
+			word = binary.LittleEndian.Uint64(tail[:])
+		}
+		word = word&mask4 | (word>>(4*w)&mask4)<<32
+		word = word&mask2 | (word>>(2*w)&mask2)<<16
+		word = word&mask1 | (word>>w&mask1)<<8
+		binary.LittleEndian.PutUint64(dst[at:at+8], word)
+	}
+	for level := int(maxLevel) + 1; level < 1<<width; level++ {
+		if CountLevel(dst, uint8(level)) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// decodeOldLevels reads the deprecated BIT_PACKED levels, highest bit first,
+// and returns what follows them.
+func decodeOldLevels(dst []uint8, src []byte, maxLevel uint8) ([]byte, error) {
+	width := bits.Len8(maxLevel)
+	size := (len(dst)*width + 7) / 8
+	if size > len(src) {
+		return nil, errBadRuns
+	}
+	for i := range dst {
+		dst[i] = 0
+		for bit := i * width; bit < (i+1)*width; bit++ {
+			dst[i] = dst[i]<<1 | src[bit/8]>>(7-bit%8)&1
+		}
+		if dst[i] > maxLevel {
+			return nil, errBadRuns
+		}
+	}
+	return src[size:], nil
+}
+
+// decodeIndexes fills dst with indexes into a dictionary of the given size.
+func decodeIndexes(dst []int32, src []byte, size int) error {
+	if len(dst) == 0 {
+		return nil
+	}
+	if len(src) == 0 || src[0] > 32 {
+		return errBadRuns
+	}
+	width := int(src[0])
+	src = src[1:]
+	for rest := dst; len(rest) > 0; {
+		r, after, err := nextRun(src, width, len(rest))
+		switch {
+		case err != nil:
+			return err
+		case width == 0:
+			clear(rest[:r.count])
+		case r.packed:
+			unpackIndexes(rest[:r.count], r.data, width)
+		default:
+			var index [4]byte
+			copy(index[:], r.data)
+			for i := range rest[:r.count] {
+				rest[i] = int32(binary.LittleEndian.Uint32(index[:]))
+			}
+		}
+		rest, src = rest[r.count:], after
+	}
+	for _, index := range dst {
+		if uint32(index) >= uint32(size) {
+			return errors.New("an index points outside the dictionary")
+		}
+	}
+	return nil
+}
+
+func unpackIndexes(dst []int32, src []byte, width int) {
+	// The vector kernels read a little past their input.
+	if cap(src)-len(src) < decodeSlack {
+		src = append(make([]byte, 0, len(src)+decodeSlack), src...)
+	}
+	bitpack.Unpack(dst, src[:len(src)+decodeSlack], uint(width))
+}

@@ -1,0 +1,253 @@
+package parquet
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// Logical says what a leaf's bytes mean.
+type Logical uint8
+
+// The meanings that Delta's types can have.
+const (
+	Raw Logical = iota // whatever the physical type says
+	Signed
+	Unsigned
+	String
+	Decimal
+	Date
+	Timestamp
+	AlwaysNull
+	Foreign // annotated as something that Delta has no type for
+)
+
+// Ticks of a timestamp in one second.
+const (
+	Millis = 1_000
+	Micros = 1_000_000
+	Nanos  = 1_000_000_000
+)
+
+// Type is the type of a leaf. Equal types store equal values as equal bytes.
+type Type struct {
+	Physical  format.Type
+	Length    int // of a fixed-length byte array
+	Logical   Logical
+	Bits      int // of an integer
+	Precision int
+	Scale     int
+	PerSecond int64
+	UTC       bool
+}
+
+// The types that need no parameters.
+var (
+	BooleanType = Type{Physical: format.Boolean}
+	Int32Type   = IntType(32)
+	Int64Type   = IntType(64)
+	FloatType   = Type{Physical: format.Float}
+	DoubleType  = Type{Physical: format.Double}
+	BinaryType  = Type{Physical: format.ByteArray}
+	StringType  = Type{Physical: format.ByteArray, Logical: String}
+	DateType    = Type{Physical: format.Int32, Logical: Date}
+)
+
+// IntType is a signed integer of 8, 16, 32 or 64 bits.
+func IntType(bits int) Type {
+	if bits == 64 {
+		return Type{Physical: format.Int64, Logical: Signed, Bits: bits}
+	}
+	return Type{Physical: format.Int32, Logical: Signed, Bits: bits}
+}
+
+// TimestampType is a timestamp in microseconds.
+func TimestampType(utc bool) Type {
+	return Type{Physical: format.Int64, Logical: Timestamp, PerSecond: Micros, UTC: utc}
+}
+
+// DecimalType is a decimal in the narrowest physical type that holds it.
+func DecimalType(precision, scale int) Type {
+	t := Type{Logical: Decimal, Precision: precision, Scale: scale}
+	switch {
+	case precision <= 9:
+		t.Physical = format.Int32
+	case precision <= 18:
+		t.Physical = format.Int64
+	default:
+		t.Physical = format.FixedLenByteArray
+		t.Length = int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
+	}
+	return t
+}
+
+// Width is the size of one value in a Values, or 0 where sizes vary.
+func (t Type) Width() int {
+	switch t.Physical {
+	case format.Boolean:
+		return 1
+	case format.Int32, format.Float:
+		return 4
+	case format.Int64, format.Double:
+		return 8
+	case format.Int96:
+		return 12
+	case format.FixedLenByteArray:
+		return t.Length
+	default:
+		return 0
+	}
+}
+
+// IsFloat reports whether values can be NaN.
+func (t Type) IsFloat() bool { return t.Physical == format.Float || t.Physical == format.Double }
+
+func (t Type) String() string {
+	switch t.Logical {
+	case Signed:
+		return fmt.Sprintf("int%d", t.Bits)
+	case Unsigned:
+		return fmt.Sprintf("uint%d", t.Bits)
+	case String:
+		return "string"
+	case Decimal:
+		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	case Date:
+		return "date"
+	case Timestamp:
+		return "timestamp"
+	default:
+		return strings.ToLower(t.Physical.String())
+	}
+}
+
+// typeOf reads a leaf's type from its logical type, or else from the older
+// converted type.
+func typeOf(e *schemaElement) (Type, error) {
+	t := Type{Physical: e.Type.V}
+	switch t.Physical {
+	case format.Int32:
+		t = Int32Type
+	case format.Int64:
+		t = Int64Type
+	case format.Int96:
+		return Type{Physical: format.Int96, Logical: Timestamp, PerSecond: Nanos, UTC: true}, nil
+	case format.FixedLenByteArray:
+		if t.Length = int(e.TypeLength.V); t.Length <= 0 {
+			return t, fmt.Errorf("column %s has the fixed length %d", e.Name, t.Length)
+		}
+	case format.Boolean, format.Float, format.Double, format.ByteArray:
+	default:
+		return t, fmt.Errorf("column %s has the unknown physical type %d", e.Name, t.Physical)
+	}
+	logical := e.LogicalType.Value
+	if logical == nil && e.ConvertedType.Valid {
+		logical = logicalOf(e)
+	}
+	return annotated(t, logical), nil
+}
+
+// annotated gives a physical type its meaning, or marks it Foreign where the
+// two do not go together.
+func annotated(t Type, logical format.LogicalTypeValue) Type {
+	bare := Type{Physical: t.Physical, Length: t.Length, Logical: Foreign}
+	integer := t.Logical == Signed
+	switch l := logical.(type) {
+	case nil, *format.UUIDType, *format.BsonType:
+		return t
+	case *format.NullType:
+		bare.Logical = AlwaysNull
+	case *format.StringType, *format.EnumType, *format.JsonType:
+		if t.Physical == format.ByteArray {
+			return StringType
+		}
+	case *format.DateType:
+		if t.Physical == format.Int32 {
+			return DateType
+		}
+	case *format.IntType:
+		if integer && l.BitWidth > 0 && int(l.BitWidth) <= t.Bits {
+			bare.Logical, bare.Bits = Unsigned, int(l.BitWidth)
+			if l.IsSigned {
+				bare.Logical = Signed
+			}
+		}
+	case *format.DecimalType:
+		bytes := t.Physical == format.ByteArray || t.Physical == format.FixedLenByteArray
+		if (integer || bytes) && l.Scale >= 0 && l.Scale <= l.Precision && l.Precision <= 76 {
+			bare.Logical, bare.Precision, bare.Scale = Decimal, int(l.Precision), int(l.Scale)
+		}
+	case *format.TimestampType:
+		if t.Physical == format.Int64 && l.Unit.Value != nil {
+			bare.Logical, bare.UTC = Timestamp, l.IsAdjustedToUTC
+			bare.PerSecond = Nanos / l.Unit.Value.Duration().Nanoseconds()
+		}
+	}
+	return bare
+}
+
+func logicalOf(e *schemaElement) format.LogicalTypeValue {
+	switch c := e.ConvertedType.V; c {
+	case deprecated.UTF8, deprecated.Enum, deprecated.Json:
+		return &format.StringType{}
+	case deprecated.Bson:
+		return &format.BsonType{}
+	case deprecated.Decimal:
+		return &format.DecimalType{Scale: e.Scale.V, Precision: e.Precision.V}
+	case deprecated.Date:
+		return &format.DateType{}
+	case deprecated.TimestampMillis:
+		return &format.TimestampType{IsAdjustedToUTC: true, Unit: timeUnit(Millis)}
+	case deprecated.TimestampMicros:
+		return &format.TimestampType{IsAdjustedToUTC: true, Unit: timeUnit(Micros)}
+	case deprecated.Uint8, deprecated.Uint16, deprecated.Uint32, deprecated.Uint64:
+		return &format.IntType{BitWidth: 8 << (c - deprecated.Uint8)}
+	case deprecated.Int8, deprecated.Int16, deprecated.Int32, deprecated.Int64:
+		return &format.IntType{BitWidth: 8 << (c - deprecated.Int8), IsSigned: true}
+	default:
+		return &format.TimeType{} // like times and intervals, nothing that Delta knows
+	}
+}
+
+func timeUnit(perSecond int64) format.TimeUnit {
+	switch perSecond {
+	case Millis:
+		return format.TimeUnit{Value: &format.MilliSeconds{}}
+	case Nanos:
+		return format.TimeUnit{Value: &format.NanoSeconds{}}
+	default:
+		return format.TimeUnit{Value: &format.MicroSeconds{}}
+	}
+}
+
+// describe writes the type into a schema element, in both the current and the
+// older notation.
+func (t Type) describe(e *schemaElement) {
+	e.Type = thrift.New(t.Physical)
+	if t.Physical == format.FixedLenByteArray {
+		e.TypeLength = thrift.New(int32(t.Length))
+	}
+	switch {
+	case t.Logical == String:
+		e.annotate(&format.StringType{}, deprecated.UTF8)
+	case t.Logical == Date:
+		e.annotate(&format.DateType{}, deprecated.Date)
+	case t.Logical == Signed && t.Bits == 8:
+		e.annotate(&format.IntType{BitWidth: 8, IsSigned: true}, deprecated.Int8)
+	case t.Logical == Signed && t.Bits == 16:
+		e.annotate(&format.IntType{BitWidth: 16, IsSigned: true}, deprecated.Int16)
+	case t.Logical == Decimal:
+		e.Scale, e.Precision = thrift.New(int32(t.Scale)), thrift.New(int32(t.Precision))
+		e.annotate(&format.DecimalType{Scale: e.Scale.V, Precision: e.Precision.V}, deprecated.Decimal)
+	case t.Logical == Timestamp && t.Physical == format.Int64:
+		e.LogicalType.Value = &format.TimestampType{IsAdjustedToUTC: t.UTC, Unit: timeUnit(t.PerSecond)}
+		// The older notation can only say UTC.
+		if t.UTC && t.PerSecond == Micros {
+			e.ConvertedType = thrift.New(deprecated.TimestampMicros)
+		}
+	}
+}

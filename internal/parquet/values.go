@@ -1,0 +1,183 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+)
+
+// lengthBytes is the size of the length that PLAIN puts before a byte array.
+const lengthBytes = 4
+
+var errShortValues = errors.New("a page holds fewer values than it claims")
+
+// Values is a sequence of values of one type, laid out as PLAIN lays them out,
+// so that they pass from page to page by one copy. Booleans take a byte each.
+type Values struct {
+	Width int    // of each value, or 0 for byte arrays
+	Data  []byte // byte arrays come with their lengths
+	// Offsets says where in Data each byte array's length starts, and then
+	// where the last one ends.
+	Offsets []uint32
+}
+
+// Len is the number of values.
+func (v *Values) Len() int {
+	if v.Width > 0 {
+		return len(v.Data) / v.Width
+	}
+	return max(len(v.Offsets)-1, 0)
+}
+
+// At returns one value.
+func (v *Values) At(i int) []byte {
+	if v.Width > 0 {
+		return v.Data[i*v.Width : (i+1)*v.Width]
+	}
+	return v.Data[v.Offsets[i]+lengthBytes : v.Offsets[i+1]]
+}
+
+// Plain returns the values' bytes.
+func (v *Values) Plain() []byte {
+	switch {
+	case v.Width > 0:
+		return v.Data
+	case len(v.Offsets) == 0:
+		return nil
+	default:
+		return v.Data[v.Offsets[0]:v.Offsets[len(v.Offsets)-1]]
+	}
+}
+
+// Slice returns a view of some of the values.
+func (v *Values) Slice(from, to int) Values {
+	switch {
+	case v.Width > 0:
+		return Values{Width: v.Width, Data: v.Data[from*v.Width : to*v.Width]}
+	case from == to:
+		return Values{}
+	default:
+		return Values{Data: v.Data, Offsets: v.Offsets[from : to+1]}
+	}
+}
+
+// Reset empties the values and keeps their memory.
+func (v *Values) Reset(width int) {
+	v.Width, v.Data, v.Offsets = width, v.Data[:0], append(v.Offsets[:0], 0)
+}
+
+// Append adds one value.
+func (v *Values) Append(value []byte) {
+	if v.Width > 0 {
+		v.Data = append(v.Data, value...)
+		return
+	}
+	v.Data = append(binary.LittleEndian.AppendUint32(v.Data, uint32(len(value))), value...)
+	v.Offsets = append(v.Offsets, uint32(len(v.Data)))
+}
+
+// AppendAll adds values of the same type.
+func (v *Values) AppendAll(src *Values) {
+	if v.Width == 0 && len(src.Offsets) > 0 {
+		shift, at := uint32(len(v.Data))-src.Offsets[0], len(v.Offsets)
+		v.Offsets = extended(v.Offsets, len(src.Offsets)-1)
+		ends := v.Offsets[at:]
+		for i, end := range src.Offsets[1:] {
+			ends[i] = end + shift
+		}
+	}
+	v.Data = append(v.Data, src.Plain()...)
+}
+
+// AppendPicked adds the values of src at the given positions.
+func (v *Values) AppendPicked(src *Values, picks []int32) {
+	at := len(v.Data)
+	switch v.Width {
+	case 0:
+		v.appendPickedArrays(src, picks)
+	case 4:
+		v.Data = extended(v.Data, 4*len(picks))
+		pick(As[uint32](v.Data[at:]), As[uint32](src.Data), picks)
+	case 8:
+		v.Data = extended(v.Data, 8*len(picks))
+		pick(As[uint64](v.Data[at:]), As[uint64](src.Data), picks)
+	case 1:
+		v.Data = extended(v.Data, len(picks))
+		pick(v.Data[at:], src.Data, picks)
+	default:
+		for _, i := range picks {
+			v.Data = append(v.Data, src.At(int(i))...)
+		}
+	}
+}
+
+// appendPickedArrays measures first and copies second: two tight loops miss
+// the cache less often than one.
+func (v *Values) appendPickedArrays(src *Values, picks []int32) {
+	first := len(v.Offsets)
+	v.Offsets = extended(v.Offsets, len(picks))
+	ends, size := v.Offsets[first:], len(v.Data)
+	for n, i := range picks {
+		size += int(src.Offsets[i+1] - src.Offsets[i])
+		ends[n] = uint32(size)
+	}
+	if size > math.MaxUint32 {
+		panic(errTooLarge)
+	}
+	at := uint32(len(v.Data))
+	v.Data = extended(v.Data, size-len(v.Data))
+	for n, i := range picks {
+		copy(v.Data[at:ends[n]], src.Data[src.Offsets[i]:])
+		at = ends[n]
+	}
+}
+
+var errTooLarge = errors.New("more than 4 GiB of one column's values in one batch")
+
+func pick[T any](dst, src []T, picks []int32) {
+	dst = dst[:len(picks)]
+	for n, i := range picks {
+		dst[n] = src[i]
+	}
+}
+
+// View makes v a view of the first n PLAIN values in data.
+func (v *Values) View(width int, data []byte, n int) error {
+	if n > len(data)/max(width, 1) {
+		return errShortValues
+	}
+	if v.Width = width; width > 0 {
+		v.Data = data[:n*width]
+		return nil
+	}
+	v.Offsets = resized(v.Offsets, n+1)
+	at, offsets := 0, v.Offsets[:n]
+	for i := range offsets {
+		if at > len(data)-lengthBytes {
+			return errShortValues
+		}
+		offsets[i] = uint32(at)
+		at += lengthBytes + int(binary.LittleEndian.Uint32(data[at:]))
+	}
+	if at > len(data) {
+		return errShortValues
+	}
+	v.Offsets[n], v.Data = uint32(at), data[:at]
+	return nil
+}
+
+// As views bytes as numbers. Like PLAIN, every machine we build for is little-endian.
+func As[T int32 | int64 | uint32 | uint64 | float32 | float64](data []byte) []T {
+	return unsafecast.Slice[T](data)
+}
+
+// extended returns s with n more elements, whose contents are arbitrary.
+func extended[T any](s []T, n int) []T {
+	if cap(s)-len(s) < n {
+		s = slices.Grow(s, max(n, len(s)/2))
+	}
+	return s[:len(s)+n]
+}

@@ -1,0 +1,169 @@
+package parquet
+
+import (
+	"bytes"
+	"sync/atomic"
+)
+
+// A Dictionary is the distinct values that a Vector's indexes point to.
+type Dictionary struct {
+	Values
+	// ID changes whenever the memory is reused for other values, so what was
+	// worked out from a dictionary can be kept under its ID.
+	ID uint64
+}
+
+var lastDictionaryID atomic.Uint64
+
+// Renew gives the dictionary a new ID.
+func (d *Dictionary) Renew() { d.ID = lastDictionaryID.Add(1) }
+
+// A Vector is a run of one leaf's entries. An entry is a value, or marks a null
+// or an empty list somewhere on the path to the leaf.
+type Vector struct {
+	Entries int
+	Rep     []uint8 // empty where the leaf is in no list
+	Def     []uint8 // empty where nothing on the path is optional
+
+	// The values are in Values, or else in Dict by Indexes.
+	Values  Values
+	Dict    *Dictionary
+	Indexes []int32
+}
+
+// Reset empties the vector for plain values, and keeps its memory.
+func (v *Vector) Reset(width int) {
+	v.Entries, v.Rep, v.Def, v.Dict, v.Indexes = 0, v.Rep[:0], v.Def[:0], nil, v.Indexes[:0]
+	v.Values.Reset(width)
+}
+
+// Count is the number of values.
+func (v *Vector) Count() int {
+	if v.Dict != nil {
+		return len(v.Indexes)
+	}
+	return v.Values.Len()
+}
+
+// Value returns the i-th value, not counting nulls.
+func (v *Vector) Value(i int) []byte {
+	if v.Dict != nil {
+		return v.Dict.At(int(v.Indexes[i]))
+	}
+	return v.Values.At(i)
+}
+
+// Rows is the number of rows that begin in the vector.
+func (v *Vector) Rows() int {
+	if len(v.Rep) == 0 {
+		return v.Entries
+	}
+	return CountLevel(v.Rep, 0)
+}
+
+// StartsRow reports whether the first entry begins a row.
+func (v *Vector) StartsRow() bool { return len(v.Rep) == 0 || v.Rep[0] == 0 }
+
+// CountLevel counts the entries at one level.
+func CountLevel(levels []uint8, level uint8) int { return bytes.Count(levels, []byte{level}) }
+
+// ValuesIn counts the values among some entries.
+func (v *Vector) ValuesIn(from, to int, maxDef uint8) int {
+	if len(v.Def) == 0 {
+		return to - from
+	}
+	return CountLevel(v.Def[from:to], maxDef)
+}
+
+// slice makes dst a view of some entries and their values.
+func (v *Vector) slice(dst *Vector, from, to, firstValue, endValue int) {
+	*dst = Vector{Entries: to - from, Dict: v.Dict}
+	if len(v.Rep) > 0 {
+		dst.Rep = v.Rep[from:to]
+	}
+	if len(v.Def) > 0 {
+		dst.Def = v.Def[from:to]
+	}
+	if v.Dict != nil {
+		dst.Indexes = v.Indexes[firstValue:endValue]
+	} else {
+		dst.Values = v.Values.Slice(firstValue, endValue)
+	}
+}
+
+// afterRows returns the entry at which the next row starts once up to limit
+// rows have begun from the entry from, and how many did begin.
+func (v *Vector) afterRows(from, limit int) (to, rows int) {
+	if len(v.Rep) == 0 {
+		rows = min(limit, v.Entries-from)
+		return from + rows, rows
+	}
+	// No more rows than entries can begin, so whole stretches are counted at once.
+	for to = from; rows < limit && to < v.Entries; {
+		end := min(to+limit-rows, v.Entries)
+		rows, to = rows+CountLevel(v.Rep[to:end], 0), end
+	}
+	for to < v.Entries && v.Rep[to] != 0 {
+		to++
+	}
+	return to, rows
+}
+
+// AppendPlain adds src's entries, with their values written out in full.
+func (v *Vector) AppendPlain(src *Vector) {
+	v.appendLevels(src)
+	if src.Dict != nil {
+		v.Values.AppendPicked(&src.Dict.Values, src.Indexes)
+	} else {
+		v.Values.AppendAll(&src.Values)
+	}
+}
+
+func (v *Vector) appendLevels(src *Vector) {
+	v.Entries += src.Entries
+	v.Rep, v.Def = append(v.Rep, src.Rep...), append(v.Def, src.Def...)
+}
+
+// AppendRaw adds src's entries as they are. Both vectors must have the same
+// dictionary, or none.
+func (v *Vector) AppendRaw(src *Vector) {
+	if src.Dict == nil {
+		v.AppendPlain(src)
+		return
+	}
+	v.appendLevels(src)
+	v.Dict, v.Indexes = src.Dict, append(v.Indexes, src.Indexes...)
+}
+
+// AppendNull adds an entry without a value to a column of leaf.
+func (v *Vector) AppendNull(leaf *Node, rep, def uint8) {
+	v.Entries++
+	if leaf.Rep > 0 {
+		v.Rep = append(v.Rep, rep)
+	}
+	if leaf.Def > 0 {
+		v.Def = append(v.Def, def)
+	}
+}
+
+// AppendValue adds a plain value to a column of leaf.
+func (v *Vector) AppendValue(leaf *Node, rep uint8, value []byte) {
+	v.AppendNull(leaf, rep, leaf.Def)
+	v.Values.Append(value)
+}
+
+// Fill sets every level.
+func Fill(levels []uint8, level uint8) {
+	if len(levels) <= 16 {
+		for i := range levels {
+			levels[i] = level
+		}
+		return
+	}
+	for i := range levels[:16] {
+		levels[i] = level
+	}
+	for done := 16; done < len(levels); done *= 2 {
+		copy(levels[done:], levels[:done])
+	}
+}

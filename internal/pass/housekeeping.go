@@ -1,0 +1,128 @@
+package pass
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/maintainer/maintainer/checkpoint"
+	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/manifest"
+	"github.com/maintainer/maintainer/internal/units"
+	"github.com/maintainer/maintainer/policies"
+	"github.com/maintainer/maintainer/vacuum"
+)
+
+// load reads the table afresh, and its policy with it.
+func (v *visit) load(ctx context.Context, job delta.Job) (*delta.State, policies.Policy, error) {
+	state, err := v.table.State(ctx)
+	if err != nil {
+		return nil, policies.Policy{}, err
+	}
+	v.saw(state)
+	if err := state.Check(job); err != nil {
+		return nil, policies.Policy{}, err
+	}
+	policy, err := v.settings.Resolve(&state.Metadata)
+	return state, policy, err
+}
+
+// retention joins the flags' with the policy's. The longer wins unless a short
+// one is allowed, but a flag below the table's own is left for the job to refuse.
+func retention(flags, policy delta.Retention, own func() (time.Duration, error)) delta.Retention {
+	joined := delta.Retention{Period: flags.Period, AllowShort: flags.AllowShort || policy.AllowShort}
+	if flags.Period == nil {
+		joined.Period = policy.Period
+	} else if least, err := own(); err == nil && !joined.AllowShort && *flags.Period >= least {
+		joined.Period = new(max(*flags.Period, *policy.Period))
+	}
+	return joined
+}
+
+func (v *visit) vacuum(ctx context.Context, order Order, report *JobReport) error {
+	state, policy, err := v.load(ctx, delta.Vacuum)
+	if err != nil {
+		return err
+	}
+	// A run that was killed after its commit left manifests that name the old files.
+	if v.pass && !v.dryRun && manifest.Enabled(state) {
+		snapshot, err := v.table.Snapshot(ctx)
+		if err != nil {
+			return err
+		}
+		if err := manifest.Update(ctx, snapshot, nil); err != nil {
+			return err
+		}
+	}
+	var bar Bar
+	shown := 0
+	result, err := vacuum.Run(ctx, state, vacuum.Options{
+		Retention: retention(order.Retention, policy.Vacuum.Retain, state.Metadata.FileRetention),
+		Lite:      order.Lite, Remember: v.pass, DryRun: v.dryRun, MaxDeleteBytes: policy.Vacuum.MaxDeleteBytes,
+		Progress: func(done, total int) {
+			if bar == nil {
+				bar = v.bar(Vacuum, int64(total), false)
+			}
+			bar.Add(int64(done - shown))
+			shown = done
+		},
+	})
+	if bar != nil {
+		bar.Close()
+	}
+	if v.deleted(report, result.Names, result.Bytes); err != nil {
+		return err
+	}
+	source := "the log"
+	if result.Listed {
+		source = "a full listing"
+	}
+	report.Reason = fmt.Sprintf("%s past the retention of %s, by %s",
+		units.Count(len(result.Names), "file"), units.Duration(result.Retention), source)
+	if result.Undated > 0 {
+		report.Warnings = append(report.Warnings, fmt.Sprintf("kept %s that may have been removed within the retention, "+
+			"since the log does not reach back that far; raise delta.logRetentionDuration to match", units.Count(result.Undated, "file")))
+	}
+	return nil
+}
+
+func (v *visit) deleted(report *JobReport, names []string, bytes int64) {
+	if report.Files, report.Bytes = int64(len(names)), bytes; len(names) > 0 {
+		report.Status = v.worked()
+	}
+	if v.dryRun {
+		report.Paths = names
+	}
+}
+
+func (v *visit) checkpoint(ctx context.Context, report *JobReport) error {
+	state, _, err := v.load(ctx, delta.Checkpoint)
+	if err != nil {
+		return err
+	}
+	result, err := checkpoint.Write(ctx, state, v.dryRun)
+	switch {
+	case err != nil:
+	case result.Existed:
+		report.Reason = fmt.Sprintf("version %d has a checkpoint", result.Version)
+	default:
+		report.Status, report.Files, report.Bytes = v.worked(), result.Files, result.Bytes
+		if !v.pass {
+			report.Reason = fmt.Sprintf("version %d", result.Version)
+		}
+	}
+	return err
+}
+
+func (v *visit) cleanLog(ctx context.Context, order Order, report *JobReport) error {
+	state, policy, err := v.load(ctx, delta.CleanLog)
+	if err != nil {
+		return err
+	}
+	result, err := checkpoint.CleanLog(ctx, state, checkpoint.CleanOptions{
+		Retention: retention(order.Retention, policy.Checkpoint.RetainLog, state.Metadata.LogRetention), DryRun: v.dryRun,
+	})
+	report.Reason = result.Reason
+	v.deleted(report, result.Names, result.Bytes)
+	return err
+}

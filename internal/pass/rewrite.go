@@ -1,0 +1,151 @@
+package pass
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/maintainer/maintainer/compact"
+	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/rewrite"
+	"github.com/maintainer/maintainer/planner"
+	"github.com/maintainer/maintainer/zorder"
+)
+
+// maxRounds bounds how often a job plans again, before it leaves the rest to faster writers.
+const maxRounds = 4
+
+func (v *visit) loadSnapshot(ctx context.Context) (err error) {
+	if v.snapshot == nil {
+		v.snapshot, err = v.table.Snapshot(ctx)
+	}
+	if err == nil {
+		v.saw(&v.snapshot.State)
+	}
+	return err
+}
+
+func (v *visit) plan(ctx context.Context, order Order) (planner.Rewrite, error) {
+	if err := v.loadSnapshot(ctx); err != nil {
+		return planner.Rewrite{}, err
+	}
+	if err := v.snapshot.Check(delta.Rewrite); err != nil {
+		return planner.Rewrite{}, err
+	}
+	policy, err := v.settings.Resolve(&v.snapshot.Metadata)
+	if err != nil {
+		return planner.Rewrite{}, err
+	}
+	request := planner.Request{Snapshot: v.snapshot, Policy: policy, Now: v.table.Clock.Now(), Pass: v.pass, Full: order.Full}
+	switch order.Job {
+	case ZOrder:
+		return planner.Cluster(request)
+	case Purge:
+		dropped, err := compact.WithDroppedColumns(ctx, request, v.Resources)
+		if err != nil {
+			return planner.Rewrite{}, err
+		}
+		return planner.Purge(request, dropped)
+	default:
+		return planner.Compact(request)
+	}
+}
+
+// rewrite runs a plan, and then plans again for the partitions where a bin was
+// lost, or where several bins may each have left a file part full.
+func (v *visit) rewrite(ctx context.Context, order Order, report *JobReport) error {
+	plan, err := v.plan(ctx, order)
+	if report.Reason = plan.Reason; err != nil || len(plan.Bins) == 0 {
+		return err
+	}
+	if v.dryRun {
+		describePlan(plan, report)
+		_, err := rewrite.NewRewriter(plan.Request, v.Resources) // which may refuse
+		return err
+	}
+	var left []error
+	for round := 1; len(plan.Bins) > 0; round++ {
+		result, err := v.execute(ctx, order.Job, plan)
+		report.add(result)
+		if left = append(left, result.Left...); err != nil {
+			return err
+		}
+		again := result.DeferredPartitions
+		if len(again) == 0 && order.Job == Compact && len(result.Versions) > 0 && len(left) == 0 {
+			again, order.Full = crowded(plan), false
+		}
+		if len(again) == 0 || round == maxRounds {
+			break
+		}
+		if err := v.snapshot.Refresh(ctx); err != nil {
+			return err
+		}
+		if plan, err = v.plan(ctx, order); err != nil {
+			// Not a refusal any more, which would promise an untouched table.
+			return fmt.Errorf("the table changed during the job: %s", err.Error())
+		}
+		slices.Sort(again)
+		plan.Bins = slices.DeleteFunc(plan.Bins, func(bin planner.Bin) bool {
+			_, found := slices.BinarySearch(again, bin.Partition)
+			return !found
+		})
+		report.FilesDeferred = 0
+	}
+	v.saw(&v.snapshot.State)
+	return conclude(order, report, left)
+}
+
+func (v *visit) execute(ctx context.Context, job Job, plan planner.Rewrite) (compact.Result, error) {
+	_, bytes := plan.Files()
+	bar, options := v.bar(job, bytes, true), v.Resources
+	defer bar.Close()
+	if options.Progress = bar.Add; job == ZOrder {
+		return zorder.Run(ctx, plan, options)
+	}
+	return compact.Run(ctx, plan, options)
+}
+
+// crowded returns the partitions that have several bins.
+func crowded(plan planner.Rewrite) []string {
+	var partitions []string
+	for i := 1; i < len(plan.Bins); i++ {
+		if plan.Bins[i].Partition == plan.Bins[i-1].Partition {
+			partitions = append(partitions, plan.Bins[i].Partition)
+		}
+	}
+	return partitions
+}
+
+func conclude(order Order, report *JobReport, left []error) error {
+	for _, reason := range left {
+		report.Warnings = append(report.Warnings, "left as it is: "+reason.Error())
+	}
+	switch {
+	case order.Job == Purge && len(left) > 0:
+		return fmt.Errorf("some deleted data could not be purged: %w", errors.Join(left...))
+	case report.FilesDeferred > 0:
+		report.Status = Deferred
+	case len(report.Versions) > 0:
+		report.Status = Done
+	default:
+		report.Reason = "the files that were due cannot be merged, or another writer replaced them"
+	}
+	return nil
+}
+
+func describePlan(plan planner.Rewrite, report *JobReport) {
+	report.Status = Planned
+	for _, bin := range plan.Bins {
+		files, bytes := planner.Rewrite{Bins: []planner.Bin{bin}}.Files()
+		report.Bins = append(report.Bins, BinReport{bin.Partition, files, bytes})
+		report.Files, report.Bytes = report.Files+int64(files), report.Bytes+bytes
+	}
+}
+
+func (j *JobReport) add(result compact.Result) {
+	j.Files, j.Bytes = j.Files+int64(result.FilesRemoved), j.Bytes+result.BytesRemoved
+	j.FilesAdded, j.BytesAdded = j.FilesAdded+int64(result.FilesAdded), j.BytesAdded+result.BytesAdded
+	j.Rows, j.RowsPurged = j.Rows+result.Rows, j.RowsPurged+result.RowsPurged
+	j.Versions, j.FilesDeferred = append(j.Versions, result.Versions...), int64(result.FilesDeferred)
+}

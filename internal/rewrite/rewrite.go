@@ -1,0 +1,222 @@
+// Package rewrite carries out a plan: it rewrites the bins side by side, and
+// commits them in batches, so that long work can be stopped and keeps its progress.
+package rewrite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/maintainer/maintainer/conflict"
+	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/engine"
+	"github.com/maintainer/maintainer/internal/manifest"
+	"github.com/maintainer/maintainer/internal/parallel"
+	"github.com/maintainer/maintainer/internal/units"
+	"github.com/maintainer/maintainer/planner"
+)
+
+const (
+	// Each commit can fail a concurrent MERGE, so commits are kept rare.
+	batchTime  = 2 * time.Minute
+	batchFiles = 50_000
+
+	// lastCommitTime is how long finished bins may take to commit after an interrupt.
+	lastCommitTime = 8 * time.Second
+
+	defaultMemory  = units.GiB
+	maxWindowBytes = 32 * units.MiB
+
+	// windowsPerBin is a bin's memory, in windows: its input, its output, and
+	// the collector's share.
+	windowsPerBin = 5
+)
+
+// Options are the means that a rewrite may use. The zero value is valid.
+type Options struct {
+	Threads     int   // or 0 for all cores
+	MemoryBytes int64 // or 0 for 1 GiB
+
+	// Progress is told of input bytes as they are done. It may be called concurrently.
+	Progress func(bytes int64)
+}
+
+// WithDefaults fills in what was left out.
+func (o Options) WithDefaults() Options {
+	o.Threads, o.MemoryBytes = cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), cmp.Or(o.MemoryBytes, defaultMemory)
+	return o
+}
+
+// A Result counts what was committed, even where an error came after it.
+type Result struct {
+	Versions     []int64
+	FilesRemoved int
+	FilesAdded   int
+	BytesRemoved int64
+	BytesAdded   int64
+	Rows         int64 // written
+	RowsPurged   int64 // deleted earlier, and now left out
+
+	// FilesDeferred were given up to other writers. A new plan may take them again.
+	FilesDeferred      int
+	DeferredPartitions []string
+
+	// Left says, for each file that cannot be rewritten, why.
+	Left []error
+}
+
+// A Job is what one kind of rewrite does with a bin.
+type Job struct {
+	Method     engine.Method
+	Tags       func(planner.Bin) map[string]string
+	ZOrderBy   []string
+	BinsAtOnce int // or 0 for as many as the options allow
+}
+
+// NewRewriter returns the engine for a plan.
+func NewRewriter(plan planner.Request, options Options) (*engine.Rewriter, error) {
+	if err := plan.Snapshot.Check(delta.Rewrite); err != nil {
+		return nil, err
+	}
+	options, settings := options.WithDefaults(), plan.Policy.Compact
+	return engine.New(plan.Snapshot.State, engine.Settings{
+		TargetBytes: settings.TargetBytes, SmallBytes: settings.SmallBytes, Compression: settings.Compression,
+		Threads: options.Threads, WindowBytes: min(maxWindowBytes, options.MemoryBytes/(2*windowsPerBin)),
+		Progress: options.Progress,
+	})
+}
+
+type run struct {
+	plan     planner.Rewrite
+	job      Job
+	rewriter *engine.Rewriter
+	txn      *conflict.Transaction
+	labels   map[*delta.Partition]string
+
+	mu         sync.Mutex // guards what follows, and all of txn but Lost
+	finished   []conflict.Bin
+	files      int
+	lastCommit time.Time
+	result     Result
+}
+
+// Run rewrites and commits a plan's bins, and moves its snapshot on. An error
+// discards what is not yet committed; an interrupt commits the finished bins.
+func Run(ctx context.Context, plan planner.Rewrite, rewriter *engine.Rewriter, job Job, options Options) (Result, error) {
+	txn, err := conflict.Begin(plan.Snapshot, conflict.Operation{
+		Predicate: plan.Policy.Compact.Where, ZOrderBy: job.ZOrderBy, Auto: plan.Pass, Full: plan.Full,
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	r := &run{plan: plan, job: job, rewriter: rewriter, txn: txn, lastCommit: plan.Snapshot.Table.Clock.Now()}
+	r.labels = map[*delta.Partition]string{}
+	for _, bin := range plan.Bins {
+		for _, f := range bin.Files {
+			r.labels[f.Partition()] = bin.Partition
+		}
+	}
+	atOnce := min(rewriter.Threads, int(options.WithDefaults().MemoryBytes/(windowsPerBin*rewriter.WindowBytes)))
+	err = parallel.Each(ctx, len(plan.Bins), min(atOnce, cmp.Or(job.BinsAtOnce, atOnce)), func(ctx context.Context, i int) error {
+		return r.rewrite(ctx, plan.Bins[i])
+	})
+	if err != nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
+		txn.Discard(ctx, r.finished)
+		return r.result, err
+	}
+	return r.result, errors.Join(err, r.commit(ctx))
+}
+
+func (r *run) rewrite(ctx context.Context, bin planner.Bin) error {
+	var outcome engine.Outcome
+	var err error
+	lost := r.txn.Lost(bin.Files)
+	if !lost {
+		outcome, err = r.rewriter.Rewrite(ctx, bin.Files, r.job.Method, func(*delta.File) bool { return bin.Required })
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// An input may be gone because another writer replaced it and vacuumed.
+	if lost || err != nil && ctx.Err() == nil && r.txn.CatchUp(ctx) == nil && r.txn.Lost(bin.Files) {
+		r.giveUp(bin.Files)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	r.result.Left = append(r.result.Left, outcome.Left...)
+	for _, group := range outcome.Groups {
+		done := conflict.Bin{
+			Inputs: group.Inputs, Tags: r.job.Tags(bin),
+			PartitionValues: r.rewriter.Schema().PartitionValues(group.Inputs[0].Partition()),
+		}
+		for _, output := range group.Outputs {
+			done.Outputs = append(done.Outputs, conflict.Output(output))
+		}
+		r.finished, r.files = append(r.finished, done), r.files+len(group.Inputs)
+	}
+	if r.files >= batchFiles || r.plan.Snapshot.Table.Clock.Now().Sub(r.lastCommit) >= batchTime {
+		return r.commit(ctx)
+	}
+	return nil
+}
+
+func (r *run) commit(interruptible context.Context) error {
+	if len(r.finished) == 0 {
+		return nil
+	}
+	table := r.plan.Snapshot.Table
+	ctx, cancel := context.WithCancel(context.WithoutCancel(interruptible))
+	defer cancel()
+	defer context.AfterFunc(interruptible, func() { time.AfterFunc(lastCommitTime, cancel) })()
+
+	outcome, err := r.txn.Commit(ctx, r.finished)
+	r.finished, r.files, r.lastCommit = nil, 0, table.Clock.Now()
+	for _, bin := range outcome.Lost {
+		r.giveUp(bin.Inputs)
+	}
+	if len(outcome.Committed) == 0 {
+		return err
+	}
+	slog.Debug("committed", "table", table.Store.Location(), "version", outcome.Version, "bins", len(outcome.Committed))
+	r.result.count(outcome)
+	if err != nil || !manifest.Enabled(&r.plan.Snapshot.State) {
+		return err
+	}
+	var partitions []*delta.Partition
+	for _, bin := range outcome.Committed {
+		for _, f := range bin.Inputs {
+			partitions = append(partitions, f.Partition())
+		}
+	}
+	// The transaction follows the plan's snapshot, so the manifests get their own.
+	latest, err := table.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	return manifest.Update(ctx, latest, slices.Compact(partitions))
+}
+
+func (r *run) giveUp(files []*delta.File) {
+	r.result.FilesDeferred += len(files)
+	r.result.DeferredPartitions = append(r.result.DeferredPartitions, r.labels[files[0].Partition()])
+}
+
+func (r *Result) count(outcome conflict.Outcome) {
+	r.Versions = append(r.Versions, outcome.Version)
+	for _, bin := range outcome.Committed {
+		r.FilesRemoved, r.FilesAdded = r.FilesRemoved+len(bin.Inputs), r.FilesAdded+len(bin.Outputs)
+		for _, f := range bin.Inputs {
+			if r.BytesRemoved += f.Size(); f.DeletionVector() != nil {
+				r.RowsPurged += f.DeletionVector().Cardinality
+			}
+		}
+		for _, output := range bin.Outputs {
+			r.BytesAdded, r.Rows = r.BytesAdded+output.Size, r.Rows+output.Rows
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package scalar
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/maintainer/maintainer/internal/parquet"
+)
+
+// A Converter fills dst with src's values in another type, or fails rather
+// than change one.
+type Converter func(dst, src *parquet.Values) error
+
+// convertOne appends one converted value of fixed width.
+type convertOne func(dst, value []byte) ([]byte, error)
+
+// NewConverter converts from a stored type to one that we write. It returns nil
+// where the bytes stay as they are. Types that do not fit together fail only
+// on a value, since a column of nulls fits any type.
+func NewConverter(from, to parquet.Type) Converter {
+	if from == to || sameBytes(from, to) {
+		return nil
+	}
+	if from.Physical == format.FixedLenByteArray && from.Logical == parquet.Raw && to.Physical == format.ByteArray {
+		return func(dst, src *parquet.Values) error {
+			dst.Reset(0)
+			for i := range src.Len() {
+				dst.Append(src.At(i))
+			}
+			return nil
+		}
+	}
+	convert := converterOf(from, to)
+	return func(dst, src *parquet.Values) (err error) {
+		dst.Reset(to.Width())
+		for i := range src.Len() {
+			if dst.Data, err = convert(dst.Data, src.At(i)); err != nil {
+				return fmt.Errorf("a value stored as %s cannot be read as the table's %s: %w", from, to, err)
+			}
+		}
+		return nil
+	}
+}
+
+func sameBytes(from, to parquet.Type) bool {
+	if from.Physical != to.Physical || from.Length != to.Length {
+		return false
+	}
+	switch to.Logical {
+	case parquet.Signed:
+		// Some writers leave the annotation off bytes and shorts, so those are checked.
+		return from.Logical == parquet.Signed && from.Bits <= to.Bits
+	case parquet.Decimal:
+		return from.Logical == parquet.Decimal && from.Scale == to.Scale && from.Precision <= to.Precision
+	case parquet.Timestamp:
+		return from.PerSecond == to.PerSecond
+	case parquet.Date:
+		return from.Logical == parquet.Date
+	default:
+		return from.Logical == parquet.Raw || from.Logical == parquet.String
+	}
+}
+
+func converterOf(from, to parquet.Type) convertOne {
+	integer := from.Logical == parquet.Signed || from.Logical == parquet.Unsigned
+	switch {
+	case to.Logical == parquet.Signed && integer:
+		return func(dst, value []byte) ([]byte, error) {
+			n, err := toInteger(from, value)
+			if high := n >> (to.Bits - 1); high != 0 && high != -1 {
+				err = errRange
+			}
+			return AppendInteger(dst, to, n), err
+		}
+	case to == parquet.DoubleType && from == parquet.FloatType:
+		return func(dst, value []byte) ([]byte, error) { return appendDouble(dst, parquet.Float(value)), nil }
+	case to == parquet.DoubleType && integer && from.Physical == format.Int32:
+		return func(dst, value []byte) ([]byte, error) {
+			n, err := toInteger(from, value)
+			return appendDouble(dst, float64(n)), err
+		}
+	case to.Logical == parquet.Timestamp && from.Logical == parquet.Timestamp:
+		return func(dst, value []byte) ([]byte, error) {
+			micros, err := toMicros(from, value)
+			return binary.LittleEndian.AppendUint64(dst, uint64(micros)), err
+		}
+	case to.Logical == parquet.Timestamp && !to.UTC && from.Logical == parquet.Date:
+		return func(dst, value []byte) ([]byte, error) {
+			micros, err := multiply(parquet.Integer(value), MicrosPerDay)
+			return binary.LittleEndian.AppendUint64(dst, uint64(micros)), err
+		}
+	case to.Logical == parquet.Decimal && (integer || from.Logical == parquet.Decimal) && from.Scale <= to.Scale:
+		return decimalConverter(from, to)
+	default:
+		return func(dst, _ []byte) ([]byte, error) { return dst, errors.New("Delta allows no such change of type") }
+	}
+}
+
+func toInteger(t parquet.Type, value []byte) (int64, error) {
+	n := parquet.Integer(value)
+	switch {
+	case t.Logical == parquet.Signed || n >= 0:
+		return n, nil
+	case len(value) == 4:
+		return int64(uint32(n)), nil
+	default:
+		return 0, errRange
+	}
+}
+
+func appendDouble(dst []byte, number float64) []byte {
+	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(number))
+}
+
+func decimalConverter(from, to parquet.Type) convertOne {
+	if from.Logical == parquet.Decimal && from.Scale == to.Scale && from.Precision <= to.Precision {
+		return decimalResizer(from, to)
+	}
+	factor, limit := pow10(to.Scale-from.Scale), pow10(to.Precision)
+	return func(dst, value []byte) ([]byte, error) {
+		number := new(big.Int).Mul(unscaled(from, value), factor)
+		if number.CmpAbs(limit) >= 0 {
+			return dst, errRange
+		}
+		return appendDecimal(dst, to, number)
+	}
+}
+
+// decimalResizer changes only how many bytes a decimal takes, as every value
+// of a file in Spark's older layout needs.
+func decimalResizer(from, to parquet.Type) convertOne {
+	return func(dst, value []byte) ([]byte, error) {
+		var wide [40]byte // big-endian, and longer than any decimal
+		if len(value) > len(wide) {
+			return dst, errRange
+		}
+		if from.Physical == format.Int32 || from.Physical == format.Int64 {
+			value = binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(parquet.Integer(value)))
+		}
+		if len(value) > 0 && value[0] >= 0x80 {
+			parquet.Fill(wide[:], 0xff)
+		}
+		copy(wide[len(wide)-len(value):], value)
+		cut := len(wide) - to.Width()
+		if sign := byte(int8(wide[cut]) >> 7); parquet.CountLevel(wide[:cut], sign) != cut {
+			return dst, errRange
+		}
+		if to.Physical == format.FixedLenByteArray {
+			return append(dst, wide[cut:]...), nil
+		}
+		return AppendInteger(dst, to, int64(binary.BigEndian.Uint64(wide[len(wide)-8:]))), nil
+	}
+}

@@ -1,0 +1,111 @@
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const defaultIndexedColumns = 32
+
+// leaves returns the fields as statistics see them: structs are entered, and
+// arrays and maps are not.
+func leaves(fields []*Field) []*Field {
+	var found []*Field
+	for _, f := range fields {
+		if f.Type == Struct {
+			found = append(found, leaves(f.Children)...)
+		} else if f.Type != Void {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+// Indexed returns the leaves that get statistics, in the schema's order.
+func (s *Schema) Indexed() []*Field {
+	all := slices.DeleteFunc(leaves(s.Fields), s.IsPartition)
+	chosen := map[*Field]bool{}
+	for _, f := range slices.Concat(s.askedFor(all), s.ClusteringKeys()) {
+		chosen[f] = true
+	}
+	return slices.DeleteFunc(all, func(f *Field) bool { return !chosen[f] })
+}
+
+func (s *Schema) askedFor(all []*Field) []*Field {
+	metadata := &s.state.Metadata
+	if list, _ := metadata.Property("delta.dataSkippingStatsColumns"); strings.TrimSpace(list) != "" {
+		var named []*Field
+		for _, name := range SplitNames(list) {
+			if f, err := s.Find(name); err == nil {
+				named = append(named, f)
+			}
+		}
+		return leaves(named)
+	}
+	text, _ := metadata.Property("delta.dataSkippingNumIndexedCols")
+	count, err := strconv.Atoi(strings.TrimSpace(text))
+	if err != nil {
+		count = defaultIndexedColumns
+	}
+	if count < 0 {
+		return all
+	}
+	return all[:min(count, len(all))]
+}
+
+// ClusteringKeys returns the columns of a clustered table.
+func (s *Schema) ClusteringKeys() []*Field {
+	var domain struct {
+		Columns []json.RawMessage `json:"clusteringColumns"`
+	}
+	if json.Unmarshal([]byte(s.state.Domains["delta.clustering"]), &domain) != nil {
+		return nil
+	}
+	var keys []*Field
+	all := leaves(s.Fields)
+	for _, column := range domain.Columns {
+		// The protocol shows a name for each column, and Spark writes a path.
+		path := []string{""}
+		if json.Unmarshal(column, &path[0]) != nil && json.Unmarshal(column, &path) != nil {
+			continue
+		}
+		if i := slices.IndexFunc(all, func(f *Field) bool { return slices.Equal(f.PhysicalPath(), path) }); i >= 0 {
+			keys = append(keys, all[i])
+		}
+	}
+	return keys
+}
+
+// SortKeys finds the columns that a user wants to cluster by, and checks that
+// clustering by them can help a reader.
+func (s *Schema) SortKeys(names []string) ([]*Field, error) {
+	if len(names) == 0 {
+		return nil, errors.New("no column to cluster by; name them with --by or zorder.by")
+	}
+	var keys []*Field
+	indexed := s.Indexed()
+	for _, name := range names {
+		f, err := s.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		_, orderable := f.Primitive()
+		switch {
+		case s.IsPartition(f):
+			return nil, fmt.Errorf("%s is a partition column, so each file already holds one value of it; leave it out", f.Path())
+		case !orderable:
+			return nil, fmt.Errorf("%s has the type %s, which has no order; name a plain column, or a struct's field as a.b", f.Path(), f.Type)
+		case !slices.Contains(indexed, f):
+			return nil, fmt.Errorf("%s has no statistics, so readers could not skip on it; add it to the table property "+
+				"delta.dataSkippingStatsColumns, or raise delta.dataSkippingNumIndexedCols", f.Path())
+		case slices.Contains(keys, f):
+			return nil, fmt.Errorf("%s is named twice", f.Path())
+		}
+		keys = append(keys, f)
+	}
+	return keys, nil
+}

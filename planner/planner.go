@@ -1,0 +1,144 @@
+// Package planner decides what to do to a table. It does no I/O, so equal
+// inputs give equal plans, and a dry run shows what a real run would do.
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/logpath"
+	"github.com/maintainer/maintainer/internal/predicate"
+	"github.com/maintainer/maintainer/internal/schema"
+	"github.com/maintainer/maintainer/policies"
+)
+
+// A Request is what a rewrite is planned from.
+type Request struct {
+	Snapshot *delta.Snapshot
+	Policy   policies.Policy
+	Now      time.Time
+
+	// Pass asks for the thrift of a job that runs again and again. Without it,
+	// two small files are enough.
+	Pass bool
+
+	// Full asks to rewrite every live file.
+	Full bool
+}
+
+// A Rewrite is a plan to replace files. Without bins, nothing is due.
+type Rewrite struct {
+	Request
+	Reason string // why it is due, or why not
+	Bins   []Bin
+}
+
+// A Bin is files of one partition that are rewritten together, in order of arrival.
+type Bin struct {
+	Partition string // for people
+	Files     []*delta.File
+
+	// Required means that each file must be rewritten, even if alone. Otherwise
+	// the aim is only to have fewer files.
+	Required bool
+
+	// KeepsCube marks a bin of one clustered file, whose output stays in its cube.
+	KeepsCube bool
+}
+
+// Files counts the files that the plan replaces.
+func (r Rewrite) Files() (count int, bytes int64) {
+	for _, bin := range r.Bins {
+		count, bytes = count+len(bin.Files), bytes+sizeOf(bin.Files)
+	}
+	return count, bytes
+}
+
+func sizeOf(files []*delta.File) (bytes int64) {
+	for _, f := range files {
+		bytes += f.Size()
+	}
+	return bytes
+}
+
+type partition struct {
+	label string
+	files []*delta.File // in order of arrival
+}
+
+// partitions groups the live files that a predicate chooses, or with "" all.
+func (r Request) partitions(where string) ([]*partition, *schema.Schema, error) {
+	columns, err := schema.Of(&r.Snapshot.State)
+	if err != nil {
+		return nil, nil, err
+	}
+	chosen := func(*delta.Partition) bool { return true }
+	if where != "" {
+		condition, err := predicate.Parse(where)
+		if err != nil {
+			return nil, nil, policies.Invalid(err)
+		}
+		if chosen, err = condition.Bind(columns, r.Now); err != nil {
+			return nil, nil, policies.Invalid(fmt.Errorf("the predicate %q: %w", where, err))
+		}
+	}
+	var all []*partition
+	bySpelling, byKey := map[*delta.Partition]*partition{}, map[string]*partition{}
+	for _, f := range r.Snapshot.Files {
+		p, known := bySpelling[f.Partition()]
+		if !known && chosen(f.Partition()) {
+			key := columns.PartitionKey(f.Partition())
+			if p = byKey[key]; p == nil {
+				p = &partition{label: columns.PartitionLabel(f.Partition())}
+				byKey[key], all = p, append(all, p)
+			}
+		}
+		if bySpelling[f.Partition()] = p; p != nil {
+			p.files = append(p.files, f)
+		}
+	}
+	for _, p := range all {
+		byArrival(p.files)
+	}
+	slices.SortStableFunc(all, func(a, b *partition) int { return cmp.Compare(a.label, b.label) })
+	return all, columns, nil
+}
+
+func byArrival(files []*delta.File) {
+	slices.SortStableFunc(files, func(a, b *delta.File) int { return cmp.Compare(a.ModificationTime(), b.ModificationTime()) })
+}
+
+// checked refuses a plan that would read one file twice, and so double its rows.
+func (r Rewrite) checked() (Rewrite, error) {
+	var paths []string
+	for _, bin := range r.Bins {
+		for _, f := range bin.Files {
+			paths = append(paths, logpath.Canonical(f.Path()))
+		}
+	}
+	slices.Sort(paths)
+	for i := 1; i < len(paths); i++ {
+		if paths[i] == paths[i-1] {
+			return Rewrite{}, fmt.Errorf("the log of version %d lists %s as live twice, which the protocol forbids",
+				r.Snapshot.Version, paths[i])
+		}
+	}
+	return r, nil
+}
+
+// split cuts files into runs of like size, each about limit bytes at most.
+func split(files []*delta.File, limit int64) [][]*delta.File {
+	left := sizeOf(files)
+	var runs [][]*delta.File
+	for parts := max((left+limit*3/4)/limit, 1); len(files) > 0; parts-- {
+		n, size := 0, int64(0)
+		for ; n < len(files) && (parts == 1 || n == 0 || size < left/parts); n++ {
+			size += files[n].Size()
+		}
+		runs, files, left = append(runs, files[:n:n]), files[n:], left-size
+	}
+	return runs
+}

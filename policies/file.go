@@ -1,0 +1,101 @@
+package policies
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/maintainer/maintainer/internal/units"
+	"github.com/maintainer/maintainer/storage"
+)
+
+const maxFileBytes = 4 * units.MiB
+
+// A Config is a policy file. Its zero value gives every table the defaults.
+type Config struct {
+	Tables      []Table
+	MemoryBytes int64 // or 0
+
+	defaults []setting
+}
+
+// A Table is a table's location and its settings.
+type Table struct {
+	Name     string // or ""
+	Location string
+	Settings Settings
+}
+
+// Load reads a policy file in YAML or JSON. It reports every fault at once,
+// each with its line, as an ErrInvalid.
+func Load(path string) (*Config, error) {
+	root, err := readDocument(path)
+	if err != nil {
+		return nil, Invalid(fmt.Errorf("policy file %s: %w", path, err))
+	}
+	l := loader{path: path, config: new(Config)}
+	l.top(root)
+	for i := range l.config.Tables {
+		l.config.Tables[i].Settings.defaults = l.config.defaults
+	}
+	return l.config, Invalid(errors.Join(l.faults...))
+}
+
+func readDocument(path string) (*yaml.Node, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("it is over the limit of %s", units.Size(maxFileBytes))
+	}
+	var document, second yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return nil, errors.New("it is empty; it needs at least `version: 1` and a list of `tables`")
+	} else if err != nil {
+		return nil, err
+	}
+	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || !isNull(second.Content[0])) {
+		return nil, errors.New("it holds more than one YAML document; remove the --- between them")
+	}
+	return document.Content[0], nil
+}
+
+// Find returns the registered table with this name or location, or else that
+// location with the file's defaults.
+func (c *Config) Find(table string) Table {
+	if i := slices.IndexFunc(c.Tables, func(t Table) bool { return t.Name == table && table != "" }); i >= 0 {
+		return c.Tables[i]
+	}
+	wanted := identity(table)
+	if i := slices.IndexFunc(c.Tables, func(t Table) bool { return identity(t.Location) == wanted }); i >= 0 {
+		return c.Tables[i]
+	}
+	return Table{Location: table, Settings: Settings{defaults: c.defaults}}
+}
+
+// identity is equal for two spellings of one location.
+func identity(location string) string {
+	store, err := storage.Open(location)
+	if err != nil {
+		return location
+	}
+	local := strings.TrimPrefix(store.Location(), "file://")
+	if target, err := filepath.EvalSymlinks(local); err == nil {
+		return target
+	}
+	return local
+}

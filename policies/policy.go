@@ -1,0 +1,208 @@
+// Package policies reads policy files, and resolves what applies to one table.
+package policies
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/parquet"
+	"github.com/maintainer/maintainer/internal/units"
+)
+
+// ErrInvalid marks a policy or a flag that is wrong, alone or for its table.
+var ErrInvalid = errors.New("invalid policy")
+
+// invalid is an ErrInvalid that keeps its own words.
+type invalid struct{ error }
+
+func (invalid) Is(target error) bool { return target == ErrInvalid }
+func (e invalid) Unwrap() error      { return e.error }
+
+// Invalid marks an error as an ErrInvalid. Nil stays nil.
+func Invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return invalid{err}
+}
+
+// Mode says how far a pass goes on a table.
+type Mode string
+
+// The modes.
+const (
+	Apply    Mode = "apply"
+	PlanOnly Mode = "plan-only"
+	Off      Mode = "off"
+)
+
+// A Policy is every setting for one table. docs/policy.md describes the keys.
+type Policy struct {
+	Mode                      Mode
+	UniFormRefreshedElsewhere bool
+
+	Compact struct {
+		Enabled     bool
+		TargetBytes int64
+		SmallShare  float64 // of the target; or 0, and then SmallBytes was given
+		SmallBytes  int64
+		MinFiles    int
+		Where       string
+		Every       time.Duration
+		Compression string // or "" for that of the inputs
+	}
+	ZOrder struct {
+		Enabled bool
+		By      []string
+		Curve   string
+		Every   time.Duration
+	}
+	Purge struct {
+		DeletedRatio float64
+		EraseWithin  time.Duration // or 0
+		Every        time.Duration // how often meeting EraseWithin takes a purge
+	}
+	Checkpoint struct {
+		Enabled   bool
+		Every     int
+		CleanLog  bool
+		RetainLog delta.Retention
+	}
+	Vacuum struct {
+		Enabled        bool
+		Every          time.Duration
+		FullEvery      time.Duration
+		Retain         delta.Retention
+		MaxDeleteBytes int64 // or 0
+	}
+}
+
+func builtIn() Policy {
+	p := Policy{Mode: Apply}
+	p.Compact.Enabled, p.ZOrder.Enabled, p.Checkpoint.Enabled, p.Vacuum.Enabled = true, true, true, true
+	p.Compact.TargetBytes, p.Compact.SmallShare, p.Compact.MinFiles = 256*units.MiB, 0.75, 5
+	p.ZOrder.Curve = "zorder"
+	p.Purge.DeletedRatio = 0.05
+	p.Checkpoint.Every, p.Checkpoint.CleanLog = 10, true
+	p.Vacuum.Every, p.Vacuum.FullEvery = units.Day, 7*units.Day
+	return p
+}
+
+// A setting is one key's value, already parsed.
+type setting struct {
+	key   string
+	apply func(*Policy)
+}
+
+// Settings are the values given for one table. The zero value gives the defaults.
+type Settings struct {
+	defaults []setting // weaker than the table's own properties
+	own      []setting // stronger
+}
+
+// With returns the settings with one key overridden, as by a flag.
+func (s Settings) With(key, value string) (Settings, error) {
+	parse, known := keys[key]
+	if !known {
+		return s, Invalid(unknownKey(key))
+	}
+	apply, err := parse(value)
+	s.own = append(slices.Clone(s.own), setting{key, apply})
+	return s, Invalid(err)
+}
+
+// Stated is the policy as far as it can be told without reading the table.
+func (s Settings) Stated() Policy { return s.layered(nil) }
+
+func (s Settings) layered(properties []setting) Policy {
+	p := builtIn()
+	for _, setting := range slices.Concat(s.defaults, properties, s.own) {
+		setting.apply(&p)
+	}
+	if p.Compact.SmallShare > 0 {
+		p.Compact.SmallBytes = int64(p.Compact.SmallShare * float64(p.Compact.TargetBytes))
+	}
+	p.Compact.SmallBytes = min(p.Compact.SmallBytes, p.Compact.TargetBytes)
+	return p
+}
+
+// Resolve is the policy for a table with the given properties.
+func (s Settings) Resolve(metadata *delta.Metadata) (Policy, error) {
+	p := s.layered(propertiesOf(metadata))
+	// A retention that cannot be read is left to the job that deletes, which stops.
+	if own, err := metadata.FileRetention(); err == nil {
+		_, stated := metadata.Property("delta.deletedFileRetentionDuration")
+		switch {
+		case !p.Vacuum.Retain.AllowShort:
+			p.Vacuum.Retain.Period = s.longest(own, func(p *Policy) *time.Duration { return p.Vacuum.Retain.Period })
+		case p.Vacuum.Retain.Period == nil, stated && !s.sets("vacuum.retain"):
+			p.Vacuum.Retain.Period = &own
+		}
+		if err := p.planErasure(); err != nil {
+			return p, Invalid(err)
+		}
+	}
+	if own, err := metadata.LogRetention(); err == nil {
+		p.Checkpoint.RetainLog.Period = s.longest(own, func(p *Policy) *time.Duration { return p.Checkpoint.RetainLog.Period })
+	}
+	return p, nil
+}
+
+func (s Settings) sets(key string) bool {
+	return slices.ContainsFunc(s.own, func(own setting) bool { return own.key == key })
+}
+
+func (s Settings) longest(own time.Duration, period func(*Policy) *time.Duration) *time.Duration {
+	for _, setting := range slices.Concat(s.defaults, s.own) {
+		var alone Policy
+		if setting.apply(&alone); period(&alone) != nil {
+			own = max(own, *period(&alone))
+		}
+	}
+	return &own
+}
+
+// propertiesOf passes over a value that it cannot use, such as Databricks'
+// "auto". These only tune the work, and the table's writers accepted them.
+func propertiesOf(metadata *delta.Metadata) []setting {
+	var settings []setting
+	add := func(apply func(*Policy)) { settings = append(settings, setting{apply: apply}) }
+	text, _ := metadata.Property("delta.targetFileSize")
+	if size, err := units.ParseTableSize(text); err == nil && size >= minTargetBytes {
+		add(func(p *Policy) { p.Compact.TargetBytes = size })
+	}
+	text, _ = metadata.Property("delta.checkpointInterval")
+	if every, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && every > 0 {
+		add(func(p *Policy) { p.Checkpoint.Every = every })
+	}
+	text, _ = metadata.Property("delta.parquet.compression.codec")
+	if codec, ok := parquet.CodecByName(strings.ToLower(strings.TrimSpace(text))); ok {
+		add(func(p *Policy) { p.Compact.Compression = parquet.CodecName(codec) })
+	}
+	return settings
+}
+
+// planErasure works back from the deadline. A deletion vector carries no date,
+// so a row may wait a whole period for the purge, its file then the retention,
+// and last the time until a vacuum that lists the table.
+func (p *Policy) planErasure() error {
+	within, retention := p.Purge.EraseWithin, *p.Vacuum.Retain.Period
+	if within == 0 {
+		return nil
+	}
+	if !p.Vacuum.Enabled {
+		return errors.New("purge.erase_within needs vacuum, which this policy disables")
+	}
+	between, slack := max(p.Vacuum.FullEvery, p.Vacuum.Every), min(units.Day, within/10)
+	if p.Purge.Every = within - retention - between - slack; retention >= within || p.Purge.Every <= 0 {
+		return fmt.Errorf("purge.erase_within of %s cannot be met: removed files are kept for a retention of %s, "+
+			"a full vacuum comes every %s, and %s are held in reserve; allow more time, or shorten vacuum.full_every or the retention",
+			units.Duration(within), units.Duration(retention), units.Duration(between), units.Duration(slack))
+	}
+	return nil
+}

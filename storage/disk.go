@@ -1,0 +1,147 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+type disk struct{ root string }
+
+// NewDisk returns the store in a local folder, which need not exist yet.
+func NewDisk(dir string) (Store, error) {
+	if dir == "" {
+		return nil, fmt.Errorf("%w: the path is empty", ErrUnsupported)
+	}
+	root, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	return &disk{root: root}, nil
+}
+
+func (d *disk) Location() string {
+	return "file:///" + strings.TrimPrefix(filepath.ToSlash(d.root), "/")
+}
+
+func (d *disk) path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
+
+// notExist folds "a parent is a file" into "not there", as object stores do.
+func notExist(err error) error {
+	if errors.Is(err, syscall.ENOTDIR) {
+		return fmt.Errorf("%w: %w", fs.ErrNotExist, err)
+	}
+	return err
+}
+
+type diskReader struct {
+	*os.File
+	size int64
+}
+
+func (r diskReader) Size() int64 { return r.size }
+
+func (d *disk) Open(ctx context.Context, name string) (Reader, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	// O_NONBLOCK spares the runtime four system calls that set and unset it.
+	file, err := os.OpenFile(d.path(name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, notExist(err)
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return diskReader{file, info.Size()}, nil
+}
+
+func (d *disk) Read(ctx context.Context, name string, buf []byte) ([]byte, error) {
+	file, err := d.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	buf = slices.Grow(buf[:0], int(file.Size()))[:file.Size()]
+	n, err := file.ReadAt(buf, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return buf[:n], nil
+}
+
+func (d *disk) Stat(ctx context.Context, name string) (fs.FileInfo, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(d.path(name))
+	return info, notExist(err)
+}
+
+func (d *disk) List(ctx context.Context, dir, after string) ([]fs.DirEntry, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	folder, err := os.Open(d.path(dir))
+	var entries []fs.DirEntry
+	if err == nil {
+		defer folder.Close()
+		entries, err = folder.ReadDir(-1)
+	}
+	if err != nil && !errors.Is(notExist(err), fs.ErrNotExist) {
+		return nil, err
+	}
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() <= after }), nil
+}
+
+// Delete works through os.Root, so no name or link can lead it out of the store.
+func (d *disk) Delete(ctx context.Context, names []string) error {
+	root, err := os.OpenRoot(d.root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer root.Close()
+	for len(names) > 0 {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		dir, n := path.Dir(names[0]), 1
+		for n < len(names) && path.Dir(names[n]) == dir {
+			n++
+		}
+		if err := deleteIn(root, dir, names[:n]); err != nil {
+			return err
+		}
+		names = names[n:]
+	}
+	return nil
+}
+
+func deleteIn(root *os.Root, dir string, names []string) error {
+	folder, err := root.OpenRoot(dir)
+	if errors.Is(notExist(err), fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer folder.Close()
+	for _, name := range names {
+		// A folder that is not empty is reported as fs.ErrExist.
+		err := folder.Remove(path.Base(name))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("delete %s: %w", name, err)
+		}
+	}
+	return nil
+}

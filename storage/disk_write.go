@@ -1,0 +1,150 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/maintainer/maintainer/internal/tempname"
+)
+
+// writebackBytes is how much is written before the disk is asked to start on
+// it, which leaves little for the final fsync to wait for.
+const writebackBytes = 4 << 20
+
+type diskWriter struct {
+	file    *os.File
+	publish func() error // moves the file into place, if it is not there yet
+	folders []string     // those whose entries must be durable too
+	written int64
+	flushed int64
+	done    bool
+}
+
+func (d *disk) Create(ctx context.Context, name string) (Writer, error) {
+	w, err := create(ctx, d.path(name))
+	if err != nil {
+		return nil, err
+	}
+	// Another writer may have made these folders without syncing them.
+	for dir := d.path(name); dir != d.root && dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		w.folders = append(w.folders, dir)
+	}
+	return w, nil
+}
+
+func (d *disk) Replace(ctx context.Context, name string) (Writer, error) {
+	return d.createAside(ctx, name, func(temp, final string) error {
+		// Hadoop keeps a checksum beside each local file, and rejects a file
+		// that no longer matches it.
+		stale := filepath.Join(filepath.Dir(final), "."+filepath.Base(final)+".crc")
+		if err := os.Remove(stale); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return os.Rename(temp, final)
+	})
+}
+
+func (d *disk) PutIfAbsent(ctx context.Context, name string, data []byte) error {
+	w, err := d.createAside(ctx, name, func(temp, final string) error {
+		// Unlike a rename, a link never replaces a file.
+		err := os.Link(temp, final)
+		_ = os.Remove(temp) // a leftover is hidden, and is collected later
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	if _, err := w.Write(data); err != nil {
+		return err
+	}
+	return w.Commit()
+}
+
+func (d *disk) createAside(ctx context.Context, name string, move func(temp, final string) error) (Writer, error) {
+	final := d.path(name)
+	temp := filepath.Join(filepath.Dir(final), tempname.New())
+	w, err := create(ctx, temp)
+	if err != nil {
+		return nil, err
+	}
+	w.folders = []string{filepath.Dir(final)}
+	w.publish = func() error { return move(temp, final) }
+	return w, nil
+}
+
+func create(ctx context.Context, path string) (*diskWriter, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	// A vacuum may remove the empty folder between the two calls.
+	for tries := 0; ; tries++ {
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		if err == nil {
+			return &diskWriter{file: file}, nil
+		}
+		if !errors.Is(err, fs.ErrNotExist) || tries == 3 {
+			return nil, err
+		}
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (w *diskWriter) Write(data []byte) (int, error) {
+	n, err := w.file.Write(data)
+	if w.written += int64(n); w.written-w.flushed >= writebackBytes {
+		startWriteback(w.file, w.flushed, w.written-w.flushed)
+		w.flushed = w.written
+	}
+	return n, err
+}
+
+func (w *diskWriter) Commit() error {
+	if err := errors.Join(w.file.Sync(), w.file.Close()); err != nil {
+		return err
+	}
+	if w.publish != nil {
+		if err := w.publish(); err != nil {
+			return err
+		}
+	}
+	for _, dir := range w.folders {
+		if err := syncFolder(dir); err != nil {
+			return err
+		}
+	}
+	w.done = true
+	return nil
+}
+
+func (w *diskWriter) Abort() {
+	if !w.done {
+		w.done = true
+		_ = w.file.Close()
+		_ = os.Remove(w.file.Name()) // a leftover is untracked, so vacuum collects it
+	}
+}
+
+func syncFolder(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	// Some network file systems cannot sync a folder, and need not.
+	if err := folder.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}

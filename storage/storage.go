@@ -1,0 +1,104 @@
+// Package storage reads and writes the files of one table.
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// ErrUnsupported marks a location that no store in this build can open.
+var ErrUnsupported = errors.New("unsupported location")
+
+// A Store holds the files under one root. Names are relative to that root,
+// separated by slashes and not percent-encoded. A missing file is reported as
+// fs.ErrNotExist. A Store is safe for concurrent use.
+type Store interface {
+	// Location is the root as a URI that is not percent-encoded.
+	Location() string
+
+	// Read returns a whole file, in buf if that is large enough.
+	Read(ctx context.Context, name string, buf []byte) ([]byte, error)
+
+	// Open opens a file for ranged reads.
+	Open(ctx context.Context, name string) (Reader, error)
+
+	// Stat describes one file.
+	Stat(ctx context.Context, name string) (fs.FileInfo, error)
+
+	// List returns the entries directly in dir whose names sort above after,
+	// in no particular order. The root is "". A missing folder is empty.
+	List(ctx context.Context, dir, after string) ([]fs.DirEntry, error)
+
+	// Create starts a file under a name that nobody else uses. Others may see
+	// it half written.
+	Create(ctx context.Context, name string) (Writer, error)
+
+	// Replace starts a file that appears whole, in place of any earlier one.
+	Replace(ctx context.Context, name string) (Writer, error)
+
+	// PutIfAbsent writes a file atomically and durably, or returns
+	// fs.ErrExist. After any other error the file may or may not be there.
+	PutIfAbsent(ctx context.Context, name string, data []byte) error
+
+	// Delete removes files and empty folders. Missing files and folders that
+	// are not empty are no error.
+	Delete(ctx context.Context, names []string) error
+}
+
+// A Reader reads ranges of one file, concurrently if need be.
+type Reader interface {
+	io.ReaderAt
+	io.Closer
+	Size() int64
+}
+
+// A Writer writes one file. Every Writer must end in Commit or Abort.
+type Writer interface {
+	io.Writer
+
+	// Commit makes the file durable.
+	Commit() error
+
+	// Abort discards the file. It does nothing after a successful Commit.
+	Abort()
+}
+
+var uriScheme = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]+):/`)
+
+// Open returns the store at a local path or a file: URI.
+func Open(location string) (Store, error) {
+	match := uriScheme.FindStringSubmatch(location)
+	if match == nil {
+		return NewDisk(location)
+	}
+	if !strings.EqualFold(match[1], "file") {
+		return nil, fmt.Errorf("%w: %s: this version maintains tables on disk; give a path or a file:// URI",
+			ErrUnsupported, location)
+	}
+	parsed, err := url.Parse(location)
+	if err != nil || parsed.Host != "" && parsed.Host != "localhost" || strings.ContainsAny(location, "?#") {
+		return nil, fmt.Errorf("%w: %s: write file:///absolute/path, percent-encoded, or a plain path",
+			ErrUnsupported, location)
+	}
+	return NewDisk(filepath.FromSlash(parsed.Path))
+}
+
+// WriteFile replaces a file with data, atomically.
+func WriteFile(ctx context.Context, store Store, name string, data []byte) error {
+	w, err := store.Replace(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	if _, err := w.Write(data); err != nil {
+		return err
+	}
+	return w.Commit()
+}

@@ -1,0 +1,85 @@
+package vacuum
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/tempname"
+)
+
+type commit struct {
+	version int64
+	time    time.Time
+}
+
+// commitsFrom returns the unbroken run of commits up to the state's, from a version at the earliest.
+func (v *vacuum) commitsFrom(ctx context.Context, first int64) ([]commit, error) {
+	listing, err := logdir.List(ctx, v.state.Table.Store, first)
+	if err != nil {
+		return nil, err
+	}
+	var commits []commit
+	for _, f := range listing.Commits(v.state.Version) {
+		info, err := f.Info()
+		if errors.Is(err, fs.ErrNotExist) {
+			commits = nil // a clean-up is at work
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		commits = append(commits, commit{f.Version, info.ModTime()})
+	}
+	return commits, nil
+}
+
+// readCommits notes the removed files and change files of a run of commits.
+func (v *vacuum) readCommits(ctx context.Context, commits []commit) error {
+	if len(commits) == 0 {
+		return nil
+	}
+	first := commits[0].version
+	return v.state.History(ctx, first, func(version int64, a *delta.FileAction) error {
+		if a.Kind == delta.Add {
+			return nil
+		}
+		return v.ledger.note(a, commits[version-first].time)
+	})
+}
+
+// dateUntracked looks in the commits for the files that the state does not
+// know. A checkpoint may have forgotten their removal: it goes by the table's
+// retention at its own time, and ours may be longer.
+func (v *vacuum) dateUntracked(ctx context.Context, candidates []candidate) ([]candidate, error) {
+	if !slices.ContainsFunc(candidates, func(c candidate) bool { return !c.tracked }) {
+		return candidates, nil
+	}
+	commits, err := v.commitsFrom(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	within := slices.IndexFunc(commits, func(c commit) bool { return c.time.After(v.cutoff) })
+	reachesBack := len(commits) > 0 && (within != 0 || commits[0].version == 0)
+	// File times are not exact, so the commit before the cutoff is read too.
+	if within < 0 {
+		within = len(commits)
+	}
+	if err := v.readCommits(ctx, commits[max(within-1, 0):]); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(candidates, func(c candidate) bool {
+		s := v.ledger.of(c.name)
+		byAgeAlone := strings.HasPrefix(c.name, changeFolder+"/") || tempname.Is(path.Base(c.name))
+		if s == untracked && !reachesBack && v.result.Retention > v.own && !byAgeAlone {
+			v.result.Undated++
+			return true
+		}
+		return s > expired
+	}), nil
+}

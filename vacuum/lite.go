@@ -1,0 +1,115 @@
+package vacuum
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/parallel"
+	"github.com/maintainer/maintainer/storage"
+)
+
+// marker is _last_vacuum_info, which Spark's lite vacuum shares.
+type marker struct {
+	Version *int64 `json:"latestCommitVersionOutsideOfRetentionWindow"`
+}
+
+// firstUnvacuumed is the first version whose removed files may still be there.
+func (v *vacuum) firstUnvacuumed(ctx context.Context) int64 {
+	var m marker
+	raw, err := v.state.Table.Store.Read(ctx, logdir.LastVacuum, nil)
+	if err != nil || json.Unmarshal(raw, &m) != nil || m.Version == nil || *m.Version > v.state.Version {
+		return 0
+	}
+	return max(*m.Version+1, 0)
+}
+
+// readCommitsSinceLastVacuum returns false where the log no longer has them all.
+// The state alone will not do: checkpoints forget tombstones after the table's
+// retention, and never hold change files.
+func (v *vacuum) readCommitsSinceLastVacuum(ctx context.Context) (bool, error) {
+	first := v.firstUnvacuumed(ctx)
+	commits, err := v.commitsFrom(ctx, first)
+	if err != nil || int64(len(commits)) != v.state.Version-first+1 {
+		return false, err
+	}
+	v.ledger.expiredNames = []string{}
+	return true, v.readCommits(ctx, commits)
+}
+
+// findInLedger looks up the files that the log has given up.
+func (v *vacuum) findInLedger(ctx context.Context) ([]candidate, error) {
+	var found []candidate
+	reachable := map[string]bool{".": true}
+	for _, name := range v.ledger.expiredNames {
+		if v.ledger.of(name) != expired || v.hidesPath(name) {
+			continue
+		}
+		if ok, err := v.reaches(ctx, path.Dir(name), reachable); err != nil {
+			return nil, err
+		} else if ok {
+			found = append(found, candidate{name: name, size: -1, tracked: true})
+		}
+	}
+	err := parallel.Each(ctx, len(found), concurrency, func(ctx context.Context, i int) error {
+		info, err := v.state.Table.Store.Stat(ctx, found[i].name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err == nil && !info.IsDir() {
+			found[i].size = info.Size()
+		}
+		return err
+	})
+	return slices.DeleteFunc(found, func(c candidate) bool { return c.size < 0 }), err
+}
+
+func (v *vacuum) hidesPath(name string) bool {
+	dir, last := path.Split(name)
+	return v.hidden.hides(strings.TrimSuffix(dir, "/"), last)
+}
+
+// reaches reports whether a full listing would enter a folder.
+func (v *vacuum) reaches(ctx context.Context, dir string, known map[string]bool) (bool, error) {
+	if ok, decided := known[dir]; decided {
+		return ok, nil
+	}
+	known[dir] = false
+	if ok, err := v.reaches(ctx, path.Dir(dir), known); err != nil || !ok || v.hidesPath(dir) {
+		return false, err
+	}
+	otherLog, err := v.state.Table.Store.List(ctx, dir+"/"+logdir.Dir, "")
+	known[dir] = err == nil && len(otherLog) == 0
+	return known[dir], err
+}
+
+// remember moves the marker to the last commit that is past the retention.
+func (v *vacuum) remember(ctx context.Context) error {
+	commits, err := v.commitsFrom(ctx, v.firstUnvacuumed(ctx))
+	if err != nil {
+		return err
+	}
+	var m marker
+	for _, c := range commits {
+		if c.time.After(v.cutoff) {
+			break
+		}
+		m.Version = &c.version
+	}
+	if m.Version == nil {
+		return nil
+	}
+	data, err := json.Marshal(m)
+	if err == nil {
+		err = storage.WriteFile(ctx, v.state.Table.Store, logdir.LastVacuum, append(data, '\n'))
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w", logdir.LastVacuum, err)
+	}
+	return nil
+}

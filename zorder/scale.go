@@ -1,0 +1,153 @@
+package zorder
+
+import (
+	"bytes"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/maintainer/maintainer/internal/parquet"
+)
+
+// rankBits is the width of a rank.
+const rankBits = 16
+
+// A scale maps a column's values to ranks, evenly over a sample, so that skew
+// and shared prefixes cost the curve no bits. Nulls rank first and NaN last.
+type scale struct {
+	kind     parquet.Type
+	nullRank uint16
+
+	// Cell i holds the values above limits[i-1], up to limits[i].
+	limits [][]byte
+	keys   []uint64 // of the limits
+	ranks  []uint16 // one more than limits, for values above them all
+	shared []byte   // the prefix of all limits, which keys leave out
+}
+
+// newScale takes a sample in which nil is null, and at most about that many cells.
+func newScale(kind parquet.Type, sample [][]byte, cells int) *scale {
+	values := slices.DeleteFunc(slices.Clone(sample), func(value []byte) bool { return value == nil })
+	slices.SortFunc(values, kind.Compare)
+	nulls := len(sample) - len(values)
+	// A cell ranks at its middle, so two values always part at the top bit.
+	middle := func(from, to int) uint16 { return uint16(((from + to) << (rankBits - 1)) / max(len(sample), 1)) }
+	s := &scale{kind: kind, nullRank: middle(0, nulls)}
+	step := max(len(values)/cells, 1)
+	for from := 0; from < len(values); {
+		to := cellEnd(kind, values, from, step)
+		s.limits, s.ranks = append(s.limits, values[to-1]), append(s.ranks, middle(nulls+from, nulls+to))
+		from = to
+	}
+	s.ranks = append(s.ranks, math.MaxUint16)
+	if kind.Physical == format.ByteArray && len(values) > 0 {
+		s.shared = parquet.SharedPrefix(s.limits[0], s.limits[len(s.limits)-1])
+	}
+	for _, limit := range s.limits {
+		s.keys = append(s.keys, s.key(limit))
+	}
+	return s
+}
+
+// cellEnd never parts equal values, and gives a frequent one a cell of its own.
+func cellEnd(kind parquet.Type, values [][]byte, from, step int) int {
+	last := values[min(from+step, len(values))-1]
+	first, _ := slices.BinarySearchFunc(values, last, kind.Compare)
+	end := first
+	for end < len(values) && kind.Compare(values[end], last) == 0 {
+		end++
+	}
+	if first > from && end-first > step {
+		return first
+	}
+	return end
+}
+
+// key keeps the order of values. For strings and long decimals it is not exact.
+func (s *scale) key(value []byte) uint64 {
+	const sign = 1 << 63
+	switch s.kind.Physical {
+	case format.Int32, format.Int64:
+		return uint64(parquet.Integer(value)) ^ sign
+	case format.Float, format.Double:
+		switch number := parquet.Float(value); {
+		case math.IsNaN(number):
+			return math.MaxUint64
+		case number < 0:
+			return ^math.Float64bits(number)
+		default:
+			return math.Float64bits(number) | sign
+		}
+	case format.FixedLenByteArray:
+		return parquet.PrefixKey(value) ^ sign
+	default:
+		return parquet.PrefixKey(value[len(s.shared):])
+	}
+}
+
+func (s *scale) rank(value []byte) uint16 {
+	if !bytes.HasPrefix(value, s.shared) {
+		if bytes.Compare(value, s.shared) < 0 {
+			return s.ranks[0]
+		}
+		return math.MaxUint16
+	}
+	key := s.key(value)
+	cell := countBelow(s.keys, key)
+	if s.kind.Physical >= format.ByteArray && cell < len(s.keys) && s.keys[cell] == key {
+		end := len(s.keys)
+		if key < math.MaxUint64 {
+			end = countBelow(s.keys, key+1)
+		}
+		further, _ := slices.BinarySearchFunc(s.limits[cell:end], value, s.kind.Compare)
+		cell += further
+	}
+	return s.ranks[cell]
+}
+
+// countBelow is a binary search without branches, which random keys would mispredict.
+func countBelow(sorted []uint64, key uint64) int {
+	base := 0
+	for n := len(sorted); n > 0; {
+		half := (n + 1) / 2
+		_, less := bits.Sub64(sorted[base+half-1], key, 0)
+		base, n = base+half&-int(less), n-half
+	}
+	return base
+}
+
+// A ranker ranks the rows of a column that is in no list.
+type ranker struct {
+	*scale
+	dictionary uint64
+	byIndex    []int32 // ranks of that dictionary's entries, -1 until first used
+}
+
+func (r *ranker) appendRanks(dst []uint16, v *parquet.Vector, maxDef uint8) []uint16 {
+	if v.Dict != nil && v.Dict.ID != r.dictionary {
+		r.dictionary, r.byIndex = v.Dict.ID, slices.Grow(r.byIndex[:0], v.Dict.Len())[:v.Dict.Len()]
+		for i := range r.byIndex {
+			r.byIndex[i] = -1
+		}
+	}
+	value := 0
+	for row := range v.Entries {
+		switch {
+		case len(v.Def) > 0 && v.Def[row] != maxDef:
+			dst = append(dst, r.nullRank)
+			continue
+		case v.Dict == nil:
+			dst = append(dst, r.rank(v.Values.At(value)))
+		default:
+			known := &r.byIndex[v.Indexes[value]]
+			if *known < 0 {
+				*known = int32(r.rank(v.Value(value)))
+			}
+			dst = append(dst, uint16(*known))
+		}
+		value++
+	}
+	return dst
+}

@@ -1,0 +1,164 @@
+package zorder
+
+import (
+	"bytes"
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/maintainer/maintainer/internal/engine"
+	"github.com/maintainer/maintainer/internal/parquet"
+	"github.com/maintainer/maintainer/internal/schema"
+)
+
+const (
+	sampleRows       = 1 << 16
+	sampleValueBytes = 1 << 10
+
+	// cellsPerColumn is plenty where several columns share the curve, and
+	// keeps a scale in the processor's cache.
+	cellsPerColumn = 1 << 12
+
+	// bytesPerWindowRow limits the rows in a window or a bucket, which take
+	// memory however well they compress.
+	bytesPerWindowRow = 32
+)
+
+// A sorter sorts one bin.
+type sorter struct {
+	*engine.Bin
+	keyLeaves []*parquet.Node
+	rankers   []ranker
+	curve     *curve
+	rows      int64 // estimated
+	maxRows   int64
+
+	// Bucket i holds the keys from edges[i-1] to below edges[i].
+	edges   []uint64
+	buckets []bucket
+	buffers []parquet.Buffer // by leaf; they hold the dictionaries of the whole bin
+	spill   *spill
+	scratch []scratch // by worker
+}
+
+type bucket struct {
+	rows    int
+	keys    []fragment
+	columns [][]fragment
+}
+
+type scratch struct {
+	gatherer parquet.Gatherer
+	column   parquet.Vector
+	codec    fragmentCodec
+}
+
+func newSorter(bin *engine.Bin, columns []*schema.Field, heldBytes int64) *sorter {
+	s := &sorter{
+		Bin: bin, curve: newCurve(len(columns)), rows: max(bin.EstimatedRows(), 1),
+		maxRows: bin.WindowBytes / bytesPerWindowRow, spill: &spill{room: heldBytes}, scratch: make([]scratch, bin.Threads),
+	}
+	for _, column := range columns {
+		s.keyLeaves = append(s.keyLeaves, bin.Leaf(column))
+	}
+	return s
+}
+
+func (s *sorter) run(ctx context.Context) error {
+	sample, places, err := s.sample(ctx)
+	if err != nil || len(places) == 0 {
+		return err
+	}
+	if err := s.fit(ctx, sample, places); err != nil {
+		return err
+	}
+	if err := s.scatter(ctx); err != nil {
+		return err
+	}
+	return s.write(ctx)
+}
+
+// sample returns some rows of each key column, with nil for null, and the rows' numbers.
+func (s *sorter) sample(ctx context.Context) (sample [][][]byte, places []int64, err error) {
+	sample = make([][][]byte, len(s.keyLeaves))
+	// A fixed stride could fall in step with a pattern in the data.
+	random, stride := rand.New(rand.NewPCG(1, 2)), (s.rows+sampleRows-1)/sampleRows
+	var first, next int64
+	err = s.Scan(ctx, s.maxRows, func(w *engine.Window) error {
+		known := len(places)
+		for ; next < first+w.Rows; next += 1 + random.Int64N(2*stride-1) {
+			if places = append(places, next); len(places)%(2*sampleRows) == 0 {
+				stride *= 2 // the estimate of rows was far too low
+			}
+		}
+		defer func() { first += w.Rows }()
+		return s.Parallel(ctx, len(s.keyLeaves), func(worker *engine.Worker, i int) error {
+			wanted, row, leaf := places[known:], first, s.keyLeaves[i]
+			return w.Read(worker, leaf, func(v *parquet.Vector) error {
+				entry, value := 0, 0
+				for ; len(wanted) > 0 && wanted[0] < row+int64(v.Entries); wanted = wanted[1:] {
+					at := int(wanted[0] - row)
+					entry, value = at, value+v.ValuesIn(entry, at, leaf.Def)
+					sample[i] = append(sample[i], sampled(v, at, value, leaf))
+				}
+				row += int64(v.Entries)
+				return nil
+			})
+		})
+	})
+	s.rows = max(first, 1)
+	return sample, places, err
+}
+
+func sampled(v *parquet.Vector, entry, value int, leaf *parquet.Node) []byte {
+	if len(v.Def) > 0 && v.Def[entry] != leaf.Def {
+		return nil
+	}
+	whole := v.Value(value)
+	return bytes.Clone(whole[:min(len(whole), sampleValueBytes)])
+}
+
+// arrival is the low bits of a row's key.
+func (s *sorter) arrival(row int64) uint64 { return uint64(row << arrivalBits / s.rows) }
+
+// fit makes the scales, and cuts the curve into buckets.
+func (s *sorter) fit(ctx context.Context, sample [][][]byte, places []int64) error {
+	cells := cellsPerColumn
+	if len(sample) == 1 {
+		cells = sampleRows
+	}
+	s.rankers = make([]ranker, len(sample))
+	ranks := make([][]uint16, len(sample))
+	err := s.Parallel(ctx, len(sample), func(_ *engine.Worker, i int) error {
+		scale := newScale(s.keyLeaves[i].Type, sample[i], cells)
+		s.rankers[i].scale, ranks[i] = scale, make([]uint16, len(places))
+		for row, value := range sample[i] {
+			if ranks[i][row] = scale.nullRank; value != nil {
+				ranks[i][row] = scale.rank(value)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	keys := make([]uint64, len(places))
+	for i, row := range places {
+		keys[i] = s.arrival(row)
+	}
+	s.curve.place(keys, ranks)
+	slices.Sort(keys)
+	share := min(float64(s.WindowBytes)/float64(max(s.InputBytes, 1)), float64(s.maxRows)/float64(s.rows))
+	// The range holds a power of two, so it holds a whole cell of an even curve.
+	size := max(int(share*float64(len(keys))), 3)
+	for from := 0; len(keys)-from > size*4/3; {
+		at, edge := cellBoundary(keys, from+size*2/3, from+size*4/3)
+		s.edges, from = append(s.edges, edge), at
+	}
+	s.edges = slices.Compact(s.edges)
+	s.buckets = make([]bucket, len(s.edges)+1)
+	for i := range s.buckets {
+		s.buckets[i].columns = make([][]fragment, len(s.Leaves()))
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+// Package zorder clusters files along a space-filling curve.
+//
+// It is a distribution sort over columns, in three steps. A sample gives each
+// key column a scale of ranks, and cuts the curve into buckets of about a row
+// group each. Every column is then scattered into those buckets, which spill to
+// disk as needed. Last, each bucket is sorted by its keys, and its columns are
+// gathered in that order and written.
+package zorder
+
+import (
+	"context"
+
+	"github.com/maintainer/maintainer/internal/cube"
+	"github.com/maintainer/maintainer/internal/engine"
+	"github.com/maintainer/maintainer/internal/rewrite"
+	"github.com/maintainer/maintainer/internal/units"
+	"github.com/maintainer/maintainer/planner"
+	"github.com/maintainer/maintainer/policies"
+)
+
+// Options are the threads and memory that a rewrite may use. The zero value is valid.
+type Options = rewrite.Options
+
+// A Result counts what a rewrite committed, even where an error came after it.
+type Result = rewrite.Result
+
+// maxHeldBytes is the most that a sort keeps in memory, whatever the budget.
+// Beyond it, the system's file cache serves as well and gives way when asked.
+const maxHeldBytes = 128 * units.MiB
+
+// Run carries out a plan from planner.Cluster, and moves its snapshot on.
+func Run(ctx context.Context, plan planner.Rewrite, options Options) (Result, error) {
+	options = options.WithDefaults()
+	held := min(maxHeldBytes, options.MemoryBytes/8)
+	// Decoded columns take several times the room of a merge's.
+	options.MemoryBytes /= 2
+	rewriter, err := rewrite.NewRewriter(plan.Request, options)
+	if err != nil {
+		return Result{}, err
+	}
+	columns, err := rewriter.Schema().SortKeys(plan.Policy.ZOrder.By)
+	if err != nil {
+		return Result{}, policies.Invalid(err)
+	}
+	layout := cube.NewLayout(columns, plan.Policy.ZOrder.Curve)
+	job := rewrite.Job{
+		Tags: func(planner.Bin) map[string]string { return layout.NewTags() },
+		Method: func(ctx context.Context, bin *engine.Bin) error {
+			s := newSorter(bin, columns, held)
+			defer s.spill.close()
+			return s.run(ctx)
+		},
+	}
+	for _, column := range columns {
+		job.ZOrderBy = append(job.ZOrderBy, column.Path())
+	}
+	if files, bytes := plan.Files(); files > 0 && bytes/int64(len(plan.Bins)) > rewriter.WindowBytes {
+		job.BinsAtOnce = 1 // each is large enough to keep the threads busy
+	}
+	return rewrite.Run(ctx, plan, rewriter, job, options)
+}
