@@ -1,0 +1,35 @@
+package storage_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/maintainer/maintainer/internal/stores"
+	"github.com/maintainer/maintainer/internal/storetest"
+	"github.com/maintainer/maintainer/storage"
+)
+
+func open(t *testing.T, location string, config stores.Config) storage.Store {
+	t.Helper()
+	store, err := stores.Open(t.Context(), location, config)
+	storetest.Must(t, err)
+	return store
+}
+
+// conform runs the suite in new folders under root.
+func conform(t *testing.T, root string, config stores.Config) {
+	storetest.Run(t, func(t *testing.T) storage.Store { return open(t, root+"/"+uuid.NewString()+"/a table", config) })
+}
+
+func TestMemoryConforms(t *testing.T) {
+	storetest.Run(t, func(*testing.T) storage.Store { return storage.NewMemory(time.Now) })
+}
+
+func TestDiskConforms(t *testing.T) { conform(t, t.TempDir(), stores.Config{}) }
+
+func TestS3Conforms(t *testing.T) {
+	endpoint, bucket := storetest.S3(t, nil)
+	conform(t, "s3://"+bucket, stores.Config{Endpoint: endpoint})
+}

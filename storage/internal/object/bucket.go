@@ -1,0 +1,126 @@
+// Package object builds a storage.Store from the few calls that all object
+// stores have. Retries, timeouts, ranges and parts are the same for every cloud,
+// so they live here, and the SDKs' own retries are switched off.
+package object
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"time"
+)
+
+// A Bucket makes one try at each call. It reports what a server refused as a *Failure.
+type Bucket interface {
+	Get(ctx context.Context, key string, want Range) (Body, error)
+	Head(ctx context.Context, key string) (Entry, error)
+
+	// List returns one page of one level. It may ignore after, which is a whole key.
+	List(ctx context.Context, prefix, after, token string) (Page, error)
+
+	// Put with ifAbsent fails with Taken when the key exists.
+	Put(ctx context.Context, key string, data []byte, ifAbsent bool) error
+	Begin(ctx context.Context, key string) (Upload, error)
+
+	// Delete fails unless every key is gone.
+	Delete(ctx context.Context, keys []string) error
+}
+
+// Traits are the limits of one cloud.
+type Traits struct {
+	DeleteBatch  int
+	PartsAtOnce  int
+	SuffixRanges bool
+}
+
+// An Upload is an object that is being written in parts.
+type Upload interface {
+	Put(ctx context.Context, part Part) error
+
+	// Complete takes the number of parts.
+	Complete(ctx context.Context, parts int) error
+	Abort(ctx context.Context) error
+}
+
+// A Part is a piece of an upload. It is never empty.
+type Part struct {
+	Index  int
+	Offset int64
+	Data   []byte
+	Last   bool
+}
+
+// A Range is the bytes to get. The zero value is the whole object.
+type Range struct {
+	Offset  int64 // negative for a suffix
+	Length  int64
+	Version string // if set, any other version fails with 412
+}
+
+// Header spells the range for HTTP, or returns "" for the whole object.
+func (r Range) Header() string {
+	switch {
+	case r.Length == 0:
+		return ""
+	case r.Offset < 0:
+		return fmt.Sprintf("bytes=-%d", r.Length)
+	}
+	return fmt.Sprintf("bytes=%d-%d", r.Offset, r.Offset+r.Length-1)
+}
+
+// A Body is the reply to a Get.
+type Body struct {
+	io.ReadCloser
+	Length       int64 // -1 if the reply does not say
+	ContentRange string
+	Version      string
+}
+
+// A Page is part of a listing.
+type Page struct {
+	Entries []Entry
+	Next    string // "" after the last
+}
+
+// An Entry describes an object or a folder.
+type Entry struct {
+	Key      string
+	Bytes    int64
+	Modified time.Time
+	Folder   bool
+}
+
+// info is an Entry whose key was cut down to its last name.
+type info struct{ Entry }
+
+func (i info) Name() string               { return i.Key }
+func (i info) Size() int64                { return i.Bytes }
+func (i info) ModTime() time.Time         { return i.Modified }
+func (i info) IsDir() bool                { return i.Folder }
+func (i info) Sys() any                   { return nil }
+func (i info) Type() fs.FileMode          { return i.Mode() }
+func (i info) Info() (fs.FileInfo, error) { return i, nil }
+
+func (i info) Mode() fs.FileMode {
+	if i.Folder {
+		return fs.ModeDir
+	}
+	return 0
+}
+
+// Value reads one of the SDKs' optional fields.
+func Value[T any](field *T) (value T) {
+	if field != nil {
+		value = *field
+	}
+	return value
+}
+
+// Optional fills one of the SDKs' optional fields, unless text is empty.
+func Optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

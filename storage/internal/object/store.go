@@ -1,0 +1,196 @@
+package object
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/maintainer/maintainer/internal/stores/address"
+)
+
+// A Store is the objects under one prefix of a bucket.
+type Store struct {
+	root   address.Address
+	bucket Bucket
+	traits Traits
+	meter  meter
+
+	// bucketSeen spares later misses the request that looks for the bucket.
+	bucketSeen atomic.Bool
+}
+
+// NewStore returns the store at an address in a bucket.
+func NewStore(root address.Address, bucket Bucket, traits Traits) *Store {
+	return &Store{root: root, bucket: bucket, traits: traits}
+}
+
+// Location implements storage.Store.
+func (s *Store) Location() string { return s.root.Location }
+
+// Usage counts the HTTP requests so far, and the bytes in their bodies.
+func (s *Store) Usage() (requests, bytesRead, bytesWritten int64) {
+	return s.meter.requests.Load(), s.meter.read.Load(), s.meter.written.Load()
+}
+
+// Metered returns a context whose requests count as this store's.
+func (s *Store) Metered(ctx context.Context) context.Context {
+	return context.WithValue(ctx, meterKey{}, &s.meter)
+}
+
+// do retries a call about one name, and names the store in its error.
+func (s *Store) do(ctx context.Context, verb, name string, call func(ctx context.Context, key string) error) error {
+	ctx = s.Metered(ctx)
+	key := s.root.Prefix + name
+	err := Retry(ctx, func() error { return call(ctx, key) })
+	if FailureOf(err).Kind == MaybeMissing {
+		err = s.whatIsMissing(ctx, key)
+	}
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		s.bucketSeen.Store(true)
+	}
+	if err != nil {
+		return &fs.PathError{Op: verb, Path: s.root.Location + "/" + name, Err: err}
+	}
+	return nil
+}
+
+func (s *Store) whatIsMissing(ctx context.Context, key string) error {
+	if s.bucketSeen.Load() {
+		return fs.ErrNotExist
+	}
+	if err := Retry(ctx, func() error {
+		_, err := s.bucket.List(ctx, key, "", "")
+		return err
+	}); err != nil {
+		return err
+	}
+	return fs.ErrNotExist
+}
+
+// Stat implements storage.Store.
+func (s *Store) Stat(ctx context.Context, name string) (fs.FileInfo, error) {
+	var entry Entry
+	if err := s.do(ctx, "stat", name, func(ctx context.Context, key string) (err error) {
+		entry, err = s.bucket.Head(ctx, key)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	entry.Key = path.Base(name)
+	return info{entry}, nil
+}
+
+// List implements storage.Store.
+func (s *Store) List(ctx context.Context, dir, after string) ([]fs.DirEntry, error) {
+	if dir != "" {
+		dir += "/"
+	}
+	prefix, start := s.root.Prefix+dir, ""
+	if after != "" {
+		start = prefix + after
+	}
+	var entries []fs.DirEntry
+	folders := map[string]bool{}
+	for token, more := "", true; more; more = token != "" {
+		var page Page
+		if err := s.do(ctx, "list", dir, func(ctx context.Context, _ string) (err error) {
+			if page, err = s.bucket.List(ctx, prefix, start, token); err == nil && token != "" && page.Next == token {
+				return errors.New("the server repeats a page")
+			}
+			return err
+		}); err != nil {
+			return nil, err
+		}
+		for _, entry := range page.Entries {
+			rest, inside := strings.CutPrefix(entry.Key, prefix)
+			name, _, deeper := strings.Cut(rest, "/")
+			switch {
+			case !inside || name <= after:
+			case !entry.Folder && !deeper:
+				entry.Key = name
+				entries = append(entries, info{entry})
+			case !folders[name]:
+				folders[name] = true
+				entries = append(entries, info{Entry{Key: name, Folder: true}})
+			}
+		}
+		token = page.Next
+	}
+	// Some tools mark a folder with an empty object beside it.
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
+		file := e.(info)
+		return !file.Folder && file.Bytes == 0 && (folders[file.Key] || strings.HasSuffix(file.Key, "_$folder$"))
+	}), nil
+}
+
+// PutIfAbsent implements storage.Store.
+func (s *Store) PutIfAbsent(ctx context.Context, name string, data []byte) error {
+	mayHaveLanded := false
+	err := s.do(ctx, "put", name, func(ctx context.Context, key string) error {
+		err := s.bucket.Put(ctx, key, data, true)
+		if status := FailureOf(err).Status; status == 0 || status >= 500 {
+			mayHaveLanded = true
+		}
+		return err
+	})
+	if mayHaveLanded && errors.Is(err, fs.ErrExist) {
+		return s.Holds(ctx, name, data) // a retry may have lost to its own first try
+	}
+	return err
+}
+
+// Holds returns nil if a file has these bytes, and fs.ErrExist if it has others.
+func (s *Store) Holds(ctx context.Context, name string, data []byte) error {
+	found, err := s.Read(ctx, name, nil)
+	if err == nil && !bytes.Equal(found, data) {
+		return &fs.PathError{Op: "put", Path: s.root.Location + "/" + name, Err: fs.ErrExist}
+	}
+	return err
+}
+
+// Delete implements storage.Store. A batch starts once the one before it is gone.
+func (s *Store) Delete(ctx context.Context, names []string) error {
+	for batch := range slices.Chunk(names, s.traits.DeleteBatch) {
+		keys := make([]string, len(batch))
+		for i, name := range batch {
+			keys[i] = s.root.Prefix + name
+		}
+		if err := s.do(ctx, "delete in", "", func(ctx context.Context, _ string) error {
+			return s.bucket.Delete(ctx, keys)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// KeyFailures sums up the keys of a batch that were not deleted.
+type KeyFailures struct {
+	count int
+	key   string
+	worst *Failure
+}
+
+// Add records one key. A failure that will not pass decides for the batch.
+func (k *KeyFailures) Add(key string, failure *Failure) {
+	if k.count++; k.worst == nil || k.worst.Kind == Passing && failure.Kind != Passing {
+		k.key, k.worst = key, failure
+	}
+}
+
+// Err returns nil if no key was added.
+func (k *KeyFailures) Err() error {
+	switch k.count {
+	case 0:
+		return nil
+	case 1:
+		return fmt.Errorf("%s: %w", k.key, k.worst)
+	}
+	return fmt.Errorf("%s and %d more: %w", k.key, k.count-1, k.worst)
+}

@@ -1,0 +1,171 @@
+package object
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/maintainer/maintainer/storage"
+)
+
+const (
+	// PartBytes is above S3's least part, and a multiple of GCS's 256 KiB.
+	PartBytes = 8 << 20
+
+	abortTime = 15 * time.Second
+)
+
+var partBuffers = sync.Pool{New: func() any { return new([PartBytes]byte) }}
+
+// A writer holds the part that it is filling, and those on their way.
+type writer struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	store  *Store
+	name   string
+	next   Part
+	done   bool
+
+	upload   Upload // nil until the file outgrows one part
+	sending  *errgroup.Group
+	partsCtx context.Context // ends with the first part that fails
+}
+
+// Create implements storage.Store.
+func (s *Store) Create(ctx context.Context, name string) (storage.Writer, error) {
+	return s.Replace(ctx, name)
+}
+
+// Replace implements storage.Store.
+func (s *Store) Replace(ctx context.Context, name string) (storage.Writer, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	w := &writer{store: s, name: name}
+	w.ctx, w.cancel = context.WithCancel(ctx)
+	w.sending, w.partsCtx = errgroup.WithContext(w.ctx)
+	w.sending.SetLimit(s.traits.PartsAtOnce)
+	return w, nil
+}
+
+func (w *writer) Write(data []byte) (int, error) {
+	if w.done {
+		return 0, fs.ErrClosed
+	}
+	for rest := data; len(rest) > 0; {
+		// A full part waits for more data, so that the last one is known as such.
+		if len(w.next.Data) == PartBytes {
+			if err := w.send(); err != nil {
+				w.Abort()
+				return len(data) - len(rest), err
+			}
+		}
+		n := min(len(rest), PartBytes-len(w.next.Data))
+		w.reserve(n)
+		w.next.Data, rest = append(w.next.Data, rest[:n]...), rest[n:]
+	}
+	return len(data), nil
+}
+
+// reserve moves to a whole part's buffer once the file is no longer small.
+func (w *writer) reserve(n int) {
+	if held := w.next.Data; cap(held) < PartBytes && (w.upload != nil || len(held)+n > PartBytes/8) {
+		w.next.Data = append(partBuffers.Get().(*[PartBytes]byte)[:0], held...)
+	}
+}
+
+// recycle is for data that a server has accepted. After a failure, the
+// transport may still be reading it.
+func recycle(data []byte) {
+	if cap(data) == PartBytes {
+		partBuffers.Put((*[PartBytes]byte)(data[:PartBytes]))
+	}
+}
+
+func (w *writer) send() error {
+	if w.partsCtx.Err() != nil {
+		return cmp.Or(w.sending.Wait(), w.partsCtx.Err())
+	}
+	if w.upload == nil {
+		if err := w.store.do(w.ctx, "write", w.name, w.begin); err != nil {
+			return err
+		}
+	}
+	part := w.next
+	w.next = Part{Index: part.Index + 1, Offset: part.Offset + int64(len(part.Data))}
+	w.sending.Go(func() error {
+		err := w.store.do(w.partsCtx, "write", w.name, func(ctx context.Context, _ string) error {
+			return w.upload.Put(ctx, part)
+		})
+		if err == nil {
+			recycle(part.Data)
+		}
+		return err
+	})
+	return nil
+}
+
+// begin outlasts a cancellation, since only its reply tells what to abort.
+func (w *writer) begin(ctx context.Context, key string) error {
+	upload, err := w.store.bucket.Begin(context.WithoutCancel(ctx), key)
+	if err == nil {
+		w.upload = upload
+	}
+	return err
+}
+
+func (w *writer) Commit() error {
+	if w.done {
+		return fs.ErrClosed
+	}
+	defer w.Abort()
+	err := w.finish()
+	if err == nil {
+		w.upload = nil
+	}
+	return err
+}
+
+func (w *writer) finish() error {
+	if w.upload == nil {
+		err := w.store.do(w.ctx, "write", w.name, func(ctx context.Context, key string) error {
+			return w.store.bucket.Put(ctx, key, w.next.Data, false)
+		})
+		if err == nil {
+			recycle(w.next.Data)
+		}
+		return err
+	}
+	w.next.Last = true
+	if err := cmp.Or(w.send(), w.sending.Wait()); err != nil {
+		return err
+	}
+	return w.store.do(w.ctx, "write", w.name, func(ctx context.Context, _ string) error {
+		return w.upload.Complete(ctx, w.next.Index)
+	})
+}
+
+func (w *writer) Abort() {
+	if w.done {
+		return
+	}
+	w.done = true
+	w.cancel()
+	_ = w.sending.Wait() // Write or Commit has reported it, or nobody wants the file
+	w.next.Data = nil
+	if w.upload == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), abortTime)
+	defer cancel()
+	if err := w.store.do(ctx, "abort", w.name, func(ctx context.Context, _ string) error {
+		return w.upload.Abort(ctx)
+	}); err != nil {
+		slog.Warn("the parts of an unfinished upload are left in the bucket", "error", err)
+	}
+}

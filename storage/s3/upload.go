@@ -1,0 +1,73 @@
+package s3
+
+import (
+	"bytes"
+	"context"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/maintainer/maintainer/storage/internal/object"
+)
+
+type upload struct {
+	bucket   *bucket
+	key      string
+	id       *string
+	checksum types.ChecksumAlgorithm
+	parts    sync.Map // a types.CompletedPart for each index
+}
+
+func (b *bucket) Begin(ctx context.Context, key string) (object.Upload, error) {
+	u := &upload{bucket: b, key: key}
+	if b.api.Options().RequestChecksumCalculation != aws.RequestChecksumCalculationWhenRequired {
+		u.checksum = types.ChecksumAlgorithmCrc32 // which the SDK sends with each part anyway
+	}
+	out, err := b.api.CreateMultipartUpload(ctx, &awss3.CreateMultipartUploadInput{
+		Bucket: &b.name, Key: &key, ChecksumAlgorithm: u.checksum, ServerSideEncryption: b.encryption, SSEKMSKeyId: b.kmsKey,
+	}, b.inRegion)
+	if err != nil {
+		return nil, b.failure(err)
+	}
+	u.id = out.UploadId
+	return u, nil
+}
+
+func (u *upload) Put(ctx context.Context, part object.Part) error {
+	b, number := u.bucket, int32(part.Index+1)
+	out, err := b.api.UploadPart(ctx, &awss3.UploadPartInput{
+		Bucket: &b.name, Key: &u.key, UploadId: u.id,
+		PartNumber: &number, Body: bytes.NewReader(part.Data), ChecksumAlgorithm: u.checksum,
+	}, b.inRegion)
+	if err != nil {
+		return b.failure(err)
+	}
+	done := types.CompletedPart{PartNumber: &number, ETag: out.ETag}
+	if u.checksum != "" {
+		done.ChecksumCRC32 = out.ChecksumCRC32
+	}
+	u.parts.Store(part.Index, done)
+	return nil
+}
+
+func (u *upload) Complete(ctx context.Context, parts int) error {
+	b, all := u.bucket, &types.CompletedMultipartUpload{Parts: make([]types.CompletedPart, parts)}
+	for index, part := range u.parts.Range {
+		all.Parts[index.(int)] = part.(types.CompletedPart)
+	}
+	_, err := b.api.CompleteMultipartUpload(ctx,
+		&awss3.CompleteMultipartUploadInput{Bucket: &b.name, Key: &u.key, UploadId: u.id, MultipartUpload: all}, b.inRegion)
+	return b.failure(err)
+}
+
+func (u *upload) Abort(ctx context.Context) error {
+	b := u.bucket
+	_, err := b.api.AbortMultipartUpload(ctx,
+		&awss3.AbortMultipartUploadInput{Bucket: &b.name, Key: &u.key, UploadId: u.id}, b.inRegion)
+	if err = b.failure(err); object.FailureOf(err).Code == "NoSuchUpload" {
+		return nil
+	}
+	return err
+}
