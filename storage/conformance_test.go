@@ -33,3 +33,19 @@ func TestS3Conforms(t *testing.T) {
 	endpoint, bucket := storetest.S3(t, nil)
 	conform(t, "s3://"+bucket, stores.Config{Endpoint: endpoint})
 }
+
+func TestLockedS3Conforms(t *testing.T) {
+	endpoint, bucket := storetest.S3(t, nil)
+	lock := &stores.DynamoDB{Endpoint: storetest.NewDynamoDB(t, nil).Endpoint}
+	conform(t, "s3a://"+bucket, stores.Config{Endpoint: endpoint, DynamoDB: lock})
+}
+
+func TestAzureConforms(t *testing.T) {
+	endpoint, container := storetest.Azure(t, nil)
+	conform(t, "az://"+container, stores.Config{Endpoint: endpoint})
+}
+
+func TestGCSConforms(t *testing.T) {
+	endpoint, bucket := storetest.GCS(t, nil)
+	conform(t, "gs://"+bucket, stores.Config{Endpoint: endpoint})
+}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/maintainer/maintainer/internal/stores/address"
 	"github.com/maintainer/maintainer/storage"
+	"github.com/maintainer/maintainer/storage/azure"
+	"github.com/maintainer/maintainer/storage/gcs"
 	"github.com/maintainer/maintainer/storage/s3"
 )
 
@@ -51,8 +53,10 @@ func sharedClient(ctx context.Context, cloud address.Cloud, config Config) (clie
 
 func newClient(ctx context.Context, cloud address.Cloud, c Config) (client, error) {
 	switch cloud {
-	case address.Azure, address.GCS:
-		return nil, storage.ErrUnsupported
+	case address.Azure:
+		return azure.NewClient(azure.Config{Endpoint: c.Endpoint, Account: c.Account, EncryptionScope: c.KMSKey})
+	case address.GCS:
+		return gcs.NewClient(gcs.Config{Endpoint: c.Endpoint, KMSKey: c.KMSKey})
 	default:
 		return s3.NewClient(ctx, s3.Config{
 			Endpoint: c.Endpoint, Region: c.Region, Profile: c.Profile, RoleARN: c.RoleARN,

@@ -22,7 +22,7 @@ func S3(t testing.TB, wrap func(http.Handler) http.Handler) (endpoint, bucket st
 	if err := backend.CreateBucket("lake"); err != nil {
 		t.Fatal(err)
 	}
-	return serve(t, clampSuffixRanges(backend, gofakes3.New(backend).Server()), wrap), "lake"
+	return serve(t, wrapped(clampSuffixRanges(backend, gofakes3.New(backend).Server()), wrap)), "lake"
 }
 
 // clampSuffixRanges answers a suffix longer than the object as S3 does, with
@@ -69,10 +69,14 @@ func clearVariables(t testing.TB, prefix string) {
 	}
 }
 
-func serve(t testing.TB, handler http.Handler, wrap func(http.Handler) http.Handler) string {
-	if wrap != nil {
-		handler = wrap(handler)
+func wrapped(handler http.Handler, wrap func(http.Handler) http.Handler) http.Handler {
+	if wrap == nil {
+		return handler
 	}
+	return wrap(handler)
+}
+
+func serve(t testing.TB, handler http.Handler) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.URL

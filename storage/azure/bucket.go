@@ -1,0 +1,208 @@
+package azure
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+	"github.com/google/uuid"
+
+	"github.com/maintainer/maintainer/storage/internal/object"
+)
+
+type bucket struct {
+	api   *container.Client
+	scope *blob.CPKScopeInfo
+}
+
+// translate keeps only a reply's code, since its text may quote a signature.
+func translate(err error) error {
+	if failure, ok := errors.AsType[*object.Failure](err); ok {
+		return failure
+	}
+	reply, ok := errors.AsType[*azcore.ResponseError](err)
+	if !ok {
+		return err
+	}
+	f := object.Refusal(reply.StatusCode, reply.ErrorCode, "")
+	switch f.Code {
+	case "BlobNotFound", "PathNotFound":
+		f.Kind = object.Missing
+	case "ContainerNotFound":
+		f.Message = "the container does not exist"
+	}
+	return f
+}
+
+// readFailure allows for a 404 that does not say what is missing.
+func readFailure(err error) error {
+	err = translate(err)
+	if f := object.FailureOf(err); f.Status == http.StatusNotFound && f.Code == "" {
+		f.Kind = object.MaybeMissing
+		return &f
+	}
+	return err
+}
+
+func (b *bucket) Get(ctx context.Context, key string, want object.Range) (object.Body, error) {
+	options := &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: want.Offset, Count: want.Length}}
+	if want.Version != "" {
+		options.AccessConditions = &blob.AccessConditions{
+			ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfMatch: new(azcore.ETag(want.Version))},
+		}
+	}
+	out, err := b.api.NewBlobClient(key).DownloadStream(ctx, options)
+	if err != nil {
+		return object.Body{}, readFailure(err)
+	}
+	body := object.Body{ReadCloser: out.Body, Length: -1, ContentRange: object.Value(out.ContentRange), Version: string(object.Value(out.ETag))}
+	if out.ContentLength != nil {
+		body.Length = *out.ContentLength
+	}
+	return body, nil
+}
+
+func (b *bucket) Head(ctx context.Context, key string) (object.Entry, error) {
+	out, err := b.api.NewBlobClient(key).GetProperties(ctx, nil)
+	if err != nil {
+		return object.Entry{}, readFailure(err)
+	}
+	return object.Entry{Bytes: object.Value(out.ContentLength), Modified: object.Value(out.LastModified), Folder: marksFolder(out.Metadata)}, nil
+}
+
+func marksFolder(metadata map[string]*string) bool {
+	for name, value := range metadata {
+		if strings.EqualFold(name, "hdi_isfolder") {
+			return strings.EqualFold(object.Value(value), "true")
+		}
+	}
+	return false
+}
+
+// List ignores after. Azure's startFrom is a "relative path" of "one entity
+// level", which no emulator pins down, and a wrong guess would hide commits.
+func (b *bucket) List(ctx context.Context, prefix, _, token string) (object.Page, error) {
+	out, err := b.api.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{
+		Prefix: &prefix, Marker: object.Optional(token), Include: container.ListBlobsInclude{Metadata: true},
+	}).NextPage(ctx)
+	if err != nil {
+		return object.Page{}, translate(err)
+	}
+	if out.Segment == nil {
+		return object.Page{}, errors.New("the reply is no listing; is the endpoint right?")
+	}
+	page := object.Page{Next: object.Value(out.NextMarker)}
+	for _, item := range out.Segment.BlobItems {
+		p := object.Value(item.Properties)
+		page.Entries = append(page.Entries, object.Entry{
+			Key: object.Value(item.Name), Bytes: object.Value(p.ContentLength), Modified: object.Value(p.LastModified),
+			Folder: object.Value(p.ResourceType) == "directory" || marksFolder(item.Metadata),
+		})
+	}
+	for _, folder := range out.Segment.BlobPrefixes {
+		page.Entries = append(page.Entries, object.Entry{Key: object.Value(folder.Name), Folder: true})
+	}
+	return page, nil
+}
+
+func bodyOf(data []byte) io.ReadSeekCloser { return streaming.NopCloser(bytes.NewReader(data)) }
+
+func (b *bucket) Put(ctx context.Context, key string, data []byte, ifAbsent bool) error {
+	options := &blockblob.UploadOptions{CPKScopeInfo: b.scope}
+	if ifAbsent {
+		options.AccessConditions = &blob.AccessConditions{
+			ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)},
+		}
+	}
+	_, err := b.api.NewBlockBlobClient(key).Upload(ctx, bodyOf(data), options)
+	err = translate(err)
+	if f := object.FailureOf(err); ifAbsent && (f.Code == "BlobAlreadyExists" || f.Status == http.StatusPreconditionFailed) {
+		f.Kind = object.Taken
+		return &f
+	}
+	return err
+}
+
+func (b *bucket) Delete(ctx context.Context, keys []string) error {
+	outcomes, err := b.deleteEach(ctx, keys)
+	if err != nil {
+		return translate(err)
+	}
+	var failed object.KeyFailures
+	for key, err := range outcomes {
+		switch f := object.FailureOf(translate(err)); {
+		case err == nil, f.Kind == object.Missing, f.Code == "DirectoryIsNotEmpty", f.Code == "DirectoryNotEmpty":
+		case f == object.Failure{}:
+			return err
+		default:
+			failed.Add(key, &f)
+		}
+	}
+	return failed.Err()
+}
+
+func (b *bucket) deleteEach(ctx context.Context, keys []string) (map[string]error, error) {
+	if len(keys) == 1 {
+		_, err := b.api.NewBlobClient(keys[0]).Delete(ctx, nil)
+		return map[string]error{keys[0]: err}, nil
+	}
+	batch, err := b.api.NewBatchBuilder()
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range keys {
+		if err := batch.Delete(key, nil); err != nil {
+			return nil, err
+		}
+	}
+	// The SDK checks that there is a response for each request.
+	out, err := b.api.SubmitBatch(ctx, batch, nil)
+	outcomes := map[string]error{}
+	for _, response := range out.Responses {
+		if response.Error != nil {
+			outcomes[keys[object.Value(response.ContentID)]] = response.Error
+		}
+	}
+	return outcomes, err
+}
+
+type upload struct {
+	api   *blockblob.Client
+	scope *blob.CPKScopeInfo
+	id    string // keeps our blocks apart from those of another writer of the blob
+}
+
+func (b *bucket) Begin(_ context.Context, key string) (object.Upload, error) {
+	return &upload{b.api.NewBlockBlobClient(key), b.scope, uuid.NewString()}, nil
+}
+
+func (u *upload) blockID(index int) string {
+	return base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s-%05d", u.id, index))
+}
+
+func (u *upload) Put(ctx context.Context, part object.Part) error {
+	_, err := u.api.StageBlock(ctx, u.blockID(part.Index), bodyOf(part.Data), &blockblob.StageBlockOptions{CPKScopeInfo: u.scope})
+	return translate(err)
+}
+
+func (u *upload) Complete(ctx context.Context, parts int) error {
+	ids := make([]string, parts)
+	for i := range ids {
+		ids[i] = u.blockID(i)
+	}
+	_, err := u.api.CommitBlockList(ctx, ids, &blockblob.CommitBlockListOptions{CPKScopeInfo: u.scope})
+	return translate(err)
+}
+
+// Abort has no call to make. Azure hides uncommitted blocks, and drops them after a week.
+func (u *upload) Abort(context.Context) error { return nil }

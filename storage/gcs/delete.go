@@ -1,0 +1,77 @@
+package gcs
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/maintainer/maintainer/storage/internal/object"
+)
+
+func (b *bucket) Delete(ctx context.Context, keys []string) error {
+	if len(keys) == 1 {
+		_, err := b.call(ctx, request{method: http.MethodDelete, url: b.endpoint + b.objectPath(keys[0])}, nil)
+		if err == nil || object.FailureOf(err).Status == http.StatusNotFound {
+			return nil
+		}
+		return fmt.Errorf("%s: %w", keys[0], err)
+	}
+	boundary := uuid.NewString()
+	var body bytes.Buffer
+	for i, key := range keys {
+		fmt.Fprintf(&body, "--%s\r\nContent-Type: application/http\r\nContent-ID: <%d>\r\n\r\nDELETE %s HTTP/1.1\r\n\r\n\r\n",
+			boundary, i, b.objectPath(key))
+	}
+	fmt.Fprintf(&body, "--%s--\r\n", boundary)
+	header := http.Header{"Content-Type": {"multipart/mixed; boundary=" + boundary}}
+	reply, err := b.send(ctx, request{http.MethodPost, b.endpoint + "/batch/storage/v1", header, body.Bytes()})
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	return checkBatch(reply, keys)
+}
+
+// checkBatch wants an answer for every key. They may come in any order.
+func checkBatch(reply *http.Response, keys []string) error {
+	_, params, err := mime.ParseMediaType(reply.Header.Get("Content-Type"))
+	if err != nil {
+		return fmt.Errorf("the reply to a batch: %w", err)
+	}
+	var failed object.KeyFailures
+	answered := map[int]bool{}
+	for parts := multipart.NewReader(reply.Body, params["boundary"]); ; {
+		part, err := parts.NextPart()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return fmt.Errorf("the reply to a batch: %w", err)
+		}
+		i, err := strconv.Atoi(strings.TrimPrefix(strings.Trim(part.Header.Get("Content-ID"), "<>"), "response-"))
+		if err != nil || i < 0 || i >= len(keys) {
+			return errors.New("the reply to a batch answers a request that was not made")
+		}
+		// The line break before a boundary belongs to the boundary, which can leave a header unfinished.
+		answer, err := http.ReadResponse(bufio.NewReader(io.MultiReader(part, strings.NewReader("\r\n"))), nil)
+		if err != nil {
+			return fmt.Errorf("the reply to a batch: %w", err)
+		}
+		if answered[i] = true; answer.StatusCode >= 300 && answer.StatusCode != http.StatusNotFound {
+			failed.Add(keys[i], refusal(answer))
+		}
+	}
+	if len(answered) < len(keys) {
+		return &object.Failure{Kind: object.Passing, Message: fmt.Sprintf("%d of %d deletes were answered", len(answered), len(keys))}
+	}
+	return failed.Err()
+}

@@ -1,0 +1,108 @@
+// Package gcs keeps tables in Google Cloud Storage.
+//
+// Credentials come from Google's auth library, and the calls go straight to the
+// JSON API. Both of Google's storage clients link gRPC and protobuf, which every
+// run would pay for at start-up, even on a table on disk.
+package gcs
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+
+	"cloud.google.com/go/auth"
+	"cloud.google.com/go/auth/credentials"
+
+	"github.com/maintainer/maintainer/internal/stores/address"
+	"github.com/maintainer/maintainer/storage"
+	"github.com/maintainer/maintainer/storage/internal/object"
+)
+
+// Config is the settings of a client. Every field is optional.
+type Config struct {
+	// Endpoint overrides STORAGE_EMULATOR_HOST. Credentials go neither to that
+	// variable's host nor over plain HTTP.
+	Endpoint string
+	KMSKey   string // projects/P/locations/L/keyRings/R/cryptoKeys/K
+}
+
+// A Client opens stores that share credentials and connections.
+type Client struct {
+	endpoint    string
+	kmsKey      string
+	http        object.Doer
+	credentials func() (*auth.Credentials, error) // nil for an emulator
+}
+
+// NewClient reads the environment. It makes no request.
+func NewClient(config Config) (*Client, error) {
+	emulator := os.Getenv("STORAGE_EMULATOR_HOST")
+	if emulator != "" && !strings.Contains(emulator, "://") {
+		emulator = "http://" + emulator
+	}
+	endpoint := cmp.Or(config.Endpoint, emulator, "https://storage.googleapis.com")
+	if err := address.CheckEndpoint(endpoint); err != nil {
+		return nil, err
+	}
+	c := &Client{
+		endpoint: strings.TrimSuffix(strings.TrimRight(endpoint, "/"), "/storage/v1"),
+		kmsKey:   config.KMSKey, http: object.NewClient(),
+	}
+	if endpoint != emulator && strings.HasPrefix(strings.ToLower(endpoint), "https:") {
+		c.credentials = rememberSuccess(func() (*auth.Credentials, error) {
+			return credentials.DetectDefault(&credentials.DetectOptions{
+				Scopes: []string{"https://www.googleapis.com/auth/devstorage.read_write"},
+			})
+		})
+	}
+	return c, nil
+}
+
+// rememberSuccess tries again after a failure, since a client may outlive its cause.
+func rememberSuccess(find func() (*auth.Credentials, error)) func() (*auth.Credentials, error) {
+	var mu sync.Mutex
+	var found *auth.Credentials
+	return func() (_ *auth.Credentials, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if found == nil {
+			found, err = find()
+		}
+		return found, err
+	}
+}
+
+// Open returns the store at a gs:// location. It makes no request.
+func (c *Client) Open(location string) (storage.Store, error) {
+	root, err := address.Parse(address.GCS, location)
+	if err != nil {
+		return nil, err
+	}
+	// The parts of a resumable upload go in order.
+	return object.NewStore(root, &bucket{c, root.Bucket}, object.Traits{DeleteBatch: 100, PartsAtOnce: 1, SuffixRanges: true}), nil
+}
+
+func (c *Client) authorize(ctx context.Context, header http.Header) error {
+	if c.credentials == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, object.StallTime)
+	defer cancel()
+	found, err := c.credentials()
+	if err != nil {
+		return err
+	}
+	token, err := found.Token(ctx)
+	if err != nil {
+		return err
+	}
+	header.Set("Authorization", cmp.Or(token.Type, "Bearer")+" "+token.Value)
+	project, err := found.QuotaProjectID(ctx)
+	if project != "" {
+		header.Set("X-Goog-User-Project", project)
+	}
+	return err
+}
