@@ -1,13 +1,18 @@
 package storetest
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
@@ -18,11 +23,43 @@ import (
 func S3(t testing.TB, wrap func(http.Handler) http.Handler) (endpoint, bucket string) {
 	t.Helper()
 	DummyAWS(t)
-	backend := s3mem.New()
+	backend := newDatedBackend()
 	if err := backend.CreateBucket("lake"); err != nil {
 		t.Fatal(err)
 	}
 	return serve(t, wrapped(clampSuffixRanges(backend, gofakes3.New(backend).Server()), wrap)), "lake"
+}
+
+// A datedBackend gives an object one time. gofakes3 reads the clock once for
+// the header and again for listings.
+type datedBackend struct {
+	*s3mem.Backend
+	putting sync.Mutex
+	now     atomic.Pointer[time.Time]
+}
+
+func newDatedBackend() *datedBackend {
+	b := new(datedBackend)
+	b.now.Store(new(time.Now()))
+	b.Backend = s3mem.New(s3mem.WithTimeSource(b))
+	return b
+}
+
+func (b *datedBackend) Now() time.Time                  { return b.now.Load().UTC() }
+func (b *datedBackend) Since(t time.Time) time.Duration { return time.Since(t) }
+
+func (b *datedBackend) PutObject(bucket, key string, meta map[string]string, input io.Reader, size int64,
+	conditions *gofakes3.PutConditions,
+) (gofakes3.PutObjectResult, error) {
+	data, err := gofakes3.ReadAll(input, size) // first, so that a slow client holds up no other
+	if err != nil {
+		return gofakes3.PutObjectResult{}, err
+	}
+	b.putting.Lock()
+	defer b.putting.Unlock()
+	b.now.Store(new(time.Now()))
+	meta["Last-Modified"] = b.Now().Format(http.TimeFormat)
+	return b.Backend.PutObject(bucket, key, meta, bytes.NewReader(data), size, conditions)
 }
 
 // clampSuffixRanges answers a suffix longer than the object as S3 does, with

@@ -131,6 +131,7 @@ def main(command: list[str]) -> int:
         TEST_MINIO_URL=f"http://{HOST}:{s3}",
         TEST_DYNAMODB_URL=f"http://{HOST}:{lock}",
         TEST_AZURITE_URL=f"http://{HOST}:{azure}/{AZURE_ACCOUNT}",
+        AZURITE_BLOB_STORAGE_URL=f"http://{HOST}:{azure}",  # for delta-rs
         TEST_GCS_URL=f"http://{HOST}:{gcs}",
     )
     minio = f"minio server --quiet --certs-dir certs --address {HOST}:{s3} minio"

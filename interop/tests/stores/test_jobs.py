@@ -1,0 +1,57 @@
+"""Every job runs on every server, and delta-rs finds the same rows afterwards."""
+
+import json
+from pathlib import Path
+
+from harness.maintainer import COMPACT, NO_RETENTION, ZORDER
+
+FIXTURES = Path(__file__).parents[3] / "testdata" / "tables"
+PARTITIONS = 2
+
+
+def test_every_job(table, policy):
+    for step, job in enumerate([COMPACT, ZORDER, ("run", policy(table))]):
+        table.append(range(step * 20, step * 20 + 10))
+        table.append(range(step * 20 + 10, step * 20 + 20))
+        rows, before = table.rows(), table.live()
+        table.run(*job)
+        assert len(table.live()) < len(before), job
+        assert table.rows() == rows
+    assert table.log(".checkpoint.parquet") == table.log(".json")[-1:]
+
+    table.append(range(60, 64))
+    rows, latest = table.rows(), table.log(".json")[-1]
+    table.run("checkpoint")
+    table.run("clean-log", *NO_RETENTION)
+    assert table.log(".json") == table.log(".checkpoint.parquet") == [latest]
+
+    table.put("orphan.parquet", b"x")
+    assert table.data_files() > table.live()
+    table.run("vacuum", *NO_RETENTION)
+    assert table.data_files() == table.live()
+    assert table.rows() == rows
+
+    table.append(range(64, 68))
+    assert [row["id"] for row in table.rows()] == list(range(68))
+
+
+def test_purge(table):
+    """delta-rs writes no deletion vectors, so this table is Spark's."""
+    table.upload(FIXTURES / "spark-deletion-vectors")
+    expected = json.loads((FIXTURES / "spark-deletion-vectors.json").read_text())["ids"]
+
+    table.run("purge", "--accept-writers", "spark")
+    table.run("vacuum", *NO_RETENTION)
+
+    assert not [name for name in table.data_files() if name.startswith("deletion_vector")]
+    assert [row["id"] for row in table.rows()] == expected
+
+
+def test_policy_gives_the_endpoint(table, policy):
+    table.append(range(4))
+    table.append(range(4, 8))
+    endpoint, _ = table.misdirect()
+
+    table.run("compact", policy(table, endpoint=endpoint))
+
+    assert len(table.live()) == PARTITIONS
