@@ -45,8 +45,11 @@ type layout struct {
 }
 
 func newLayout(state *delta.State) (*layout, error) {
+	// Spark writes the struct unless told not to, so a table that only switches
+	// JSON off counts on it, and would lose its statistics for good.
+	jsonStats := state.Metadata.Flag("delta.checkpoint.writeStatsAsJson", true)
 	l := &layout{
-		structStats: state.Metadata.Flag("delta.checkpoint.writeStatsAsStruct", false),
+		structStats: state.Metadata.Flag("delta.checkpoint.writeStatsAsStruct", !jsonStats),
 		v2:          wantsV2(state),
 	}
 	adds := []fileField{
@@ -56,7 +59,7 @@ func newLayout(state *delta.State) (*layout, error) {
 		vectorField(), baseRowIDField(), rowVersionField(),
 		bytesField("clusteringProvider", func(a *delta.FileAction) []byte { return a.ClusteringProvider }),
 	}
-	if state.Metadata.Flag("delta.checkpoint.writeStatsAsJson", true) {
+	if jsonStats {
 		adds = append(adds, bytesField("stats", func(a *delta.FileAction) []byte { return a.Stats }))
 	}
 	columns, err := schema.Of(state)

@@ -13,6 +13,7 @@ import (
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/parallel"
+	"github.com/maintainer/maintainer/storage"
 )
 
 const (
@@ -38,11 +39,13 @@ type attempt struct {
 }
 
 func (a *attempt) run(ctx context.Context) error {
-	if err := a.catchUp(ctx); err != nil {
+	// The log is read last, so that the first put comes right after it.
+	missing := a.checkOutputs(ctx)
+	if err := a.catchUp(ctx); err != nil || !a.pending() {
 		return err
 	}
-	if err := a.checkOutputs(ctx); err != nil {
-		return err
+	if missing != nil {
+		return missing
 	}
 	for try := 0; try < maxTries && a.pending(); try++ {
 		if err := a.pause(ctx, try); err != nil || !a.pending() {
@@ -85,8 +88,10 @@ func (a *attempt) put(ctx context.Context) error {
 	name := logdir.CommitName(version)
 	// The same bytes go to the same version until someone's commit shows there.
 	for range maxFailedPuts {
+		if err = a.table.Store.PutIfAbsent(ctx, name, data); errors.Is(err, storage.ErrNotWritten) && a.undecided < 0 {
+			break
+		}
 		a.undecided = version
-		err = a.table.Store.PutIfAbsent(ctx, name, data)
 		if err := a.catchUp(ctx); err != nil || a.undecided < 0 {
 			return err
 		}
@@ -116,8 +121,18 @@ func (a *attempt) catchUp(ctx context.Context) error {
 	if a.tail.Version >= a.undecided {
 		a.undecided = -1
 	}
-	a.dropLost(ctx)
+	a.settle(ctx)
 	return nil
+}
+
+// settle drops the bins that are lost, and moves deleted rows for the others.
+// While a put is undecided, the bins stay as that put has them.
+func (a *attempt) settle(ctx context.Context) {
+	if a.undecided < 0 {
+		a.dropLost(ctx)
+		a.moveVectors(ctx)
+		a.dropLost(ctx)
+	}
 }
 
 func (a *attempt) dropLost(ctx context.Context) {
@@ -129,9 +144,7 @@ func (a *attempt) dropLost(ctx context.Context) {
 		}
 		return lost
 	})
-	if a.undecided < 0 {
-		a.Discard(ctx, a.outcome.Lost[first:])
-	}
+	a.Discard(ctx, a.outcome.Lost[first:])
 }
 
 // checkOutputs guards against a vacuum with a short retention, which takes

@@ -3,9 +3,11 @@
 // A rewrite replaces files by others with the same rows. So an append, or a
 // change to other files, cannot invalidate it, and the same files are committed
 // at the next version. Any action on an input can: a remove would bring its
-// rows back, and an add may carry a new deletion vector or new row ids. That
-// costs the input's bin and no other. New metadata or a new protocol may change
-// what a valid file is, and costs every bin.
+// rows back, and an add may carry new row ids. That costs the input's bin and
+// no other. Where a writer has only deleted more of an input's rows, and the
+// outputs have their rows in the same order, the same rows are deleted there.
+// New metadata or a new protocol may change what a valid file is, and costs
+// every bin.
 package conflict
 
 import (
@@ -16,6 +18,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -37,6 +40,11 @@ type Bin struct {
 	Outputs         []Output
 	PartitionValues map[string]*string
 	Tags            map[string]string
+
+	// InputRows counts each input's stored rows, for an Operation that KeepsOrder.
+	InputRows []int64
+
+	move *move
 }
 
 // An Operation describes the work in the table's history.
@@ -45,6 +53,12 @@ type Operation struct {
 	ZOrderBy  []string
 	Auto      bool // part of a pass
 	Full      bool
+
+	// KeepsOrder promises that outputs hold their inputs' live rows in order.
+	KeepsOrder bool
+
+	// NotAfter, unless zero, is the time from which nothing is committed.
+	NotAfter time.Time
 }
 
 // An Outcome says which bins a commit holds. The others were lost to other writers.
@@ -68,7 +82,8 @@ type Transaction struct {
 
 	mu       sync.Mutex
 	touched  map[string]bool // by others, since the plan
-	outdated bool            // the protocol or the metadata changed
+	regrown  map[string]regrowth
+	outdated bool // the protocol or the metadata changed
 }
 
 // Begin starts a transaction, or returns delta.ErrRefused.
@@ -79,7 +94,7 @@ func Begin(snapshot *delta.Snapshot, operation Operation) (*Transaction, error) 
 	return &Transaction{
 		snapshot: snapshot, table: snapshot.Table, operation: operation,
 		readVersion: snapshot.Version, protocol: snapshot.Protocol, metadata: snapshot.Metadata,
-		tail: snapshot.Tail(), touched: map[string]bool{},
+		tail: snapshot.Tail(), touched: map[string]bool{}, regrown: map[string]regrowth{},
 	}, nil
 }
 
@@ -93,8 +108,15 @@ func (t *Transaction) nameOf(uri string) string {
 func (t *Transaction) Lost(inputs []*delta.File) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.outdated || len(t.touched) > 0 &&
-		slices.ContainsFunc(inputs, func(f *delta.File) bool { return t.touched[t.nameOf(f.Path())] })
+	if end := t.operation.NotAfter; t.outdated || !end.IsZero() && !t.table.Clock.Now().Before(end) {
+		return true
+	}
+	movable := t.operation.KeepsOrder && t.metadata.Flag("delta.enableDeletionVectors", false)
+	return len(t.touched)+len(t.regrown) > 0 && slices.ContainsFunc(inputs, func(f *delta.File) bool {
+		name := t.nameOf(f.Path())
+		r, regrown := t.regrown[name]
+		return t.touched[name] || regrown && (!movable || !r.onlyVectorChanged(f))
+	})
 }
 
 // Commit commits the bins that are not lost. It takes over their outputs: those
@@ -124,6 +146,9 @@ func (t *Transaction) Discard(ctx context.Context, bins []Bin) {
 		for _, output := range bin.Outputs {
 			names = append(names, output.Name)
 		}
+		if bin.move != nil && bin.move.file != "" {
+			names = append(names, bin.move.file)
+		}
 	}
 	if len(names) == 0 {
 		return
@@ -149,11 +174,7 @@ func (t *Transaction) readTail(ctx context.Context) error {
 	for _, c := range commits {
 		t.outdated = t.outdated || c.Protocol != nil && !reflect.DeepEqual(*c.Protocol, t.protocol) ||
 			c.Metadata != nil && !reflect.DeepEqual(*c.Metadata, t.metadata)
-		for i := range c.Files {
-			if a := &c.Files[i]; a.Kind != delta.ChangeData {
-				t.touched[t.nameOf(string(a.Path))] = true
-			}
-		}
+		t.noteFiles(c)
 	}
 	t.unapplied = append(t.unapplied, commits...)
 	return err

@@ -65,11 +65,15 @@ func (a *attempt) encode(ctx context.Context, commitVersion int64) ([]byte, erro
 	}
 	actions := []action{{CommitInfo: info}}
 	for _, bin := range a.bins {
-		for _, output := range bin.Outputs {
-			actions = append(actions, action{Add: &fileAction{
+		for i, output := range bin.Outputs {
+			add := &fileAction{
 				Path: logpath.Encode(output.Name), PartitionValues: bin.PartitionValues, Size: output.Size,
 				ModificationTime: &now, Stats: output.Stats, Tags: bin.Tags,
-			}})
+			}
+			if bin.move != nil && bin.move.outputs[i] != nil {
+				add.DeletionVector, add.Stats = bin.move.outputs[i], loosened(add.Stats)
+			}
+			actions = append(actions, action{Add: add})
 		}
 	}
 	if a.protocol.Has("rowTracking") && !a.metadata.Flag("delta.rowTrackingSuspended", false) && len(actions) > 1 {
@@ -80,8 +84,8 @@ func (a *attempt) encode(ctx context.Context, commitVersion int64) ([]byte, erro
 		actions = append(actions, action{Domain: domain})
 	}
 	for _, bin := range a.bins {
-		for _, f := range bin.Inputs {
-			actions = append(actions, action{Remove: removal(f, &now)})
+		for i, f := range bin.Inputs {
+			actions = append(actions, action{Remove: removal(f, bin.vectorOf(i), &now)})
 		}
 	}
 	var data bytes.Buffer
@@ -95,14 +99,22 @@ func (a *attempt) encode(ctx context.Context, commitVersion int64) ([]byte, erro
 	return data.Bytes(), nil
 }
 
+// vectorOf is the deletion vector that an input has in the table now.
+func (b *Bin) vectorOf(input int) *delta.DeletionVector {
+	if b.move != nil {
+		return b.move.inputs[input]
+	}
+	return b.Inputs[input].DeletionVector()
+}
+
 // removal repeats the add's path letter for letter: some readers match it undecoded.
-func removal(f *delta.File, now *int64) *fileAction {
+func removal(f *delta.File, vector *delta.DeletionVector, now *int64) *fileAction {
 	remove := &fileAction{
 		Path: f.Path(), PartitionValues: f.Partition().Values, Size: f.Size(), DeletionTimestamp: now,
-		ExtendedFileMetadata: true, DeletionVector: f.DeletionVector(),
+		ExtendedFileMetadata: true, DeletionVector: vector,
 		BaseRowID: optional(f.BaseRowID()), DefaultRowCommitVersion: optional(f.DefaultRowCommitVersion()),
 	}
-	if f.DeletionVector() != nil && f.Rows() != delta.Null {
+	if vector != nil && f.Rows() != delta.Null {
 		remove.Stats = fmt.Sprintf(`{"numRecords":%d}`, f.Rows())
 	}
 	return remove
@@ -200,10 +212,10 @@ func metrics(bins []Bin) map[string]string {
 	counts := map[string]int64{"numAddedFiles": 0, "numAddedBytes": 0, "numDeletionVectorsRemoved": 0}
 	var sizes []int64
 	for _, bin := range bins {
-		for _, f := range bin.Inputs {
+		for i, f := range bin.Inputs {
 			counts["numRemovedFiles"]++
 			counts["numRemovedBytes"] += f.Size()
-			if f.DeletionVector() != nil {
+			if bin.vectorOf(i) != nil {
 				counts["numDeletionVectorsRemoved"]++
 			}
 		}

@@ -28,6 +28,9 @@ func (t *Transaction) reload(ctx context.Context) error {
 			t.touched[t.nameOf(old.Path())] = true
 		}
 	}
+	for name := range t.regrown {
+		t.touched[name] = true
+	}
 	t.outdated = t.outdated || !reflect.DeepEqual(fresh.Protocol, t.protocol) || !reflect.DeepEqual(fresh.Metadata, t.metadata)
 	*t.snapshot, t.tail, t.unapplied = *fresh, fresh.Tail(), nil
 	return nil
@@ -51,7 +54,7 @@ func (a *attempt) recover(ctx context.Context) error {
 			return err
 		}
 	}
-	a.dropLost(ctx)
+	a.settle(ctx)
 	return nil
 }
 

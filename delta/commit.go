@@ -1,13 +1,16 @@
 package delta
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
 	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/parallel"
 )
 
 // ErrStale means that the commit which a reader last saw is gone or changed,
@@ -29,8 +32,12 @@ type Commit struct {
 
 // ReadCommit reads a whole commit.
 func (t *Table) ReadCommit(ctx context.Context, version int64) (*Commit, error) {
+	return (&jsonFiles{store: t.Store}).commit(ctx, version)
+}
+
+func (j *jsonFiles) commit(ctx context.Context, version int64) (*Commit, error) {
 	c, name := &Commit{Version: version, changes: new(changes)}, logdir.CommitName(version)
-	err := (&jsonFiles{store: t.Store}).each(ctx, name, func(b *block, lines []byte) error {
+	err := j.each(ctx, name, func(b *block, lines []byte) error {
 		var earlier changes
 		err := b.parse(lines, true, &earlier)
 		c.changes.precede(&earlier)
@@ -44,6 +51,34 @@ func (t *Table) ReadCommit(ctx context.Context, version int64) (*Commit, error) 
 	slices.Reverse(c.Files)
 	c.Info, c.Protocol, c.Metadata, c.Domains = c.changes.info, c.changes.protocol, c.changes.metadata, c.changes.domains
 	return c, nil
+}
+
+// Time is when the commit says that it was made, or zero.
+func (c *Commit) Time() time.Time {
+	if millis := cmp.Or(c.Info.InCommitTimestamp, c.Info.Timestamp); millis != 0 {
+		return time.UnixMilli(millis)
+	}
+	return time.Time{}
+}
+
+// Recent visits the commits from the state's own back, until visit returns
+// false, the log ends, or limit were seen.
+func (s *State) Recent(ctx context.Context, limit int, visit func(*Commit) bool) error {
+	// Most callers want very few, so the batches start small.
+	for next, size := s.Version, 1; next >= 0 && limit > 0; size = min(4*size, s.Table.readAhead()) {
+		batch := make([]*Commit, min(int64(size), int64(limit), next+1))
+		err := parallel.Each(ctx, len(batch), len(batch), func(ctx context.Context, i int) (err error) {
+			if batch[i], err = s.json.commit(ctx, next-int64(i)); errors.Is(err, fs.ErrNotExist) {
+				return nil
+			}
+			return err
+		})
+		if err != nil || slices.ContainsFunc(batch, func(c *Commit) bool { return c == nil || !visit(c) }) {
+			return err
+		}
+		next, limit = next-int64(len(batch)), limit-len(batch)
+	}
+	return nil
 }
 
 // A Tail follows the log from a state on.

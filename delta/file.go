@@ -74,6 +74,19 @@ func (f *File) Tag(key string) string { return f.extras.marks.tags[key] }
 // log spells them. Nil is null. Callers only read it.
 type Partition struct{ Values map[string]*string }
 
+func newPartition(pairs []Pair) *Partition {
+	p := &Partition{Values: map[string]*string{}}
+	for _, pair := range pairs {
+		if p.Values[string(pair.Key)] = nil; pair.Value != nil {
+			p.Values[string(pair.Key)] = new(string(pair.Value))
+		}
+	}
+	return p
+}
+
+// Partition returns a copy of the action's partition values.
+func (a *FileAction) Partition() *Partition { return newPartition(a.PartitionValues) }
+
 // Value returns a column's value, or "" for null, which the protocol takes as the same.
 func (p *Partition) Value(column string) string {
 	value, exact := p.Values[column]
@@ -142,6 +155,7 @@ func (b *fileBuilder) keepPath(path []byte) string {
 func (b *fileBuilder) numRecords(stats []byte) int64 {
 	s := &b.scanner
 	s.Arena = s.Arena[:0]
+	defer s.Reset(nil) // or it would keep a whole block of the log alive
 	if s.Reset(stats); len(stats) == 0 || !s.Object() {
 		return Null
 	}
@@ -173,12 +187,7 @@ func (b *fileBuilder) partition(pairs []Pair) *Partition {
 	}
 	p := b.partitions[string(b.key)]
 	if p == nil {
-		p = &Partition{Values: map[string]*string{}}
-		for _, pair := range pairs {
-			if p.Values[string(pair.Key)] = nil; pair.Value != nil {
-				p.Values[string(pair.Key)] = new(string(pair.Value))
-			}
-		}
+		p = newPartition(pairs)
 		b.partitions[string(b.key)] = p
 	}
 	return p

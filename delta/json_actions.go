@@ -10,11 +10,32 @@ import (
 	"github.com/maintainer/maintainer/internal/jsonscan"
 )
 
-// CommitInfo is what we use of a commit's provenance.
+// CommitInfo is what we use of a commit's provenance. A field that is missing,
+// or has another type, is empty.
 type CommitInfo struct {
+	Timestamp         int64  `json:"timestamp"`
+	InCommitTimestamp int64  `json:"inCommitTimestamp"`
 	Operation         string `json:"operation"`
 	TxnID             string `json:"txnId"`
-	InCommitTimestamp int64  `json:"inCommitTimestamp"`
+	EngineInfo        string `json:"engineInfo"`
+	ClientVersion     string `json:"clientVersion"`
+	ClusterID         string `json:"clusterId"`
+	Parameters        struct {
+		Predicate          Parameter `json:"predicate"`
+		NotMatchedBySource Parameter `json:"notMatchedBySourcePredicates"`
+	} `json:"operationParameters"`
+}
+
+// A Parameter of an operation is a string's contents, or else JSON: engines
+// write lists both inside strings and as they are.
+type Parameter string
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (p *Parameter) UnmarshalJSON(raw []byte) error {
+	if json.Unmarshal(raw, (*string)(p)) != nil {
+		*p = Parameter(raw)
+	}
+	return nil
 }
 
 type sidecar struct {

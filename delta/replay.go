@@ -27,14 +27,17 @@ func (s *State) Replay(ctx context.Context, want Want, visit func(*FileAction) e
 }
 
 func (s *State) replay(ctx context.Context, want Want, visit func(*FileAction) error, afterCommits func()) error {
+	var live totals
 	pass := func(a *FileAction) error {
-		if a.Kind == Remove && want&Tombstones == 0 {
+		if a.Kind == Add {
+			live.Files, live.Bytes = live.Files+1, live.Bytes+a.Size
+		} else if want&Tombstones == 0 {
 			return nil
 		}
 		return visit(a)
 	}
 	seen := map[fileKey]struct{}{}
-	err := s.History(ctx, s.CheckpointVersion+1, func(_ int64, a *FileAction) error {
+	err := s.eachInReverse(ctx, s.changes, func(_ int, a *FileAction) error {
 		if a.Kind == ChangeData {
 			return nil
 		}
@@ -64,34 +67,42 @@ func (s *State) replay(ctx context.Context, want Want, visit func(*FileAction) e
 			return err
 		}
 	}
-	return nil
+	return s.checkTotals(ctx, live)
 }
 
 // parsing is a commit that is being read and parsed in the background.
 type parsing struct {
-	version int64
-	blocks  chan *block
-	err     error // valid once blocks is closed
+	index  int
+	blocks chan *block
+	err    error // valid once blocks is closed
 }
 
 // History visits every file action of the commits from a version up to the
 // state's own, newest first. Nothing is reconciled.
 func (s *State) History(ctx context.Context, from int64, visit func(version int64, action *FileAction) error) error {
+	var names []string
+	for version := from; version <= s.Version; version++ {
+		names = append(names, logdir.CommitName(version))
+	}
+	return s.eachInReverse(ctx, names, func(i int, a *FileAction) error { return visit(from+int64(i), a) })
+}
+
+func (s *State) eachInReverse(ctx context.Context, names []string, visit func(index int, action *FileAction) error) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
 	var queue []*parsing
-	for next := s.Version; next >= from || len(queue) > 0; queue = queue[1:] {
-		for ; next >= from && len(queue) < readAhead; next-- {
-			p := &parsing{version: next, blocks: make(chan *block)}
+	for next := len(names) - 1; next >= 0 || len(queue) > 0; queue = queue[1:] {
+		for ; next >= 0 && len(queue) < s.Table.readAhead(); next-- {
+			p := &parsing{index: next, blocks: make(chan *block)}
 			queue = append(queue, p)
-			running.Go(func() { p.run(ctx, s.json) })
+			running.Go(func() { p.run(ctx, s.json, names[p.index]) })
 		}
 		p := queue[0]
 		for b := range p.blocks {
-			if err := b.drain(func(a *FileAction) error { return visit(p.version, a) }); err != nil {
+			if err := b.drain(func(a *FileAction) error { return visit(p.index, a) }); err != nil {
 				return err
 			}
 		}
@@ -102,10 +113,10 @@ func (s *State) History(ctx context.Context, from int64, visit func(version int6
 	return nil
 }
 
-func (p *parsing) run(ctx context.Context, files *jsonFiles) {
+func (p *parsing) run(ctx context.Context, files *jsonFiles, name string) {
 	defer close(p.blocks)
 	defer parallel.Recover(&p.err)
-	p.err = files.each(ctx, logdir.CommitName(p.version), func(b *block, lines []byte) error {
+	p.err = files.each(ctx, name, func(b *block, lines []byte) error {
 		if err := b.parse(lines, true, nil); err != nil {
 			return damaged(err)
 		}

@@ -48,7 +48,7 @@ func (s *Snapshot) Apply(commits ...*Commit) error {
 		if c.Version != s.Version+1 || c.head.name == "" {
 			return fmt.Errorf("version %d does not follow the snapshot's %d", c.Version, s.Version)
 		}
-		s.Version, s.head = c.Version, c.head
+		s.Version, s.head, s.changes = c.Version, c.head, append(s.changes, c.head.name)
 		s.apply(c.changes)
 		for i := range c.Files {
 			if a := &c.Files[i]; a.Kind != ChangeData {

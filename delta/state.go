@@ -12,10 +12,16 @@ import (
 	"github.com/maintainer/maintainer/internal/logpath"
 	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/parquet"
+	"github.com/maintainer/maintainer/storage"
 )
 
 // readAhead is how many log files are read at once.
-const readAhead = 8
+func (t *Table) readAhead() int {
+	if storage.IsRemote(t.Store) {
+		return 32
+	}
+	return 6
+}
 
 // A State is one version of a table, but for its files. Callers only read it.
 type State struct {
@@ -29,9 +35,11 @@ type State struct {
 	// CheckpointVersion is that of the checkpoint which it was read from, or -1.
 	CheckpointVersion int64
 
-	checkpoint []string // its files, sidecars included
-	head       head
-	json       *jsonFiles
+	checkpoint  []string // its files, sidecars included
+	changes     []string // the JSON files after it, oldest first
+	checksummed int64    // the version that was listed with a checksum file, or -1
+	head        head
+	json        *jsonFiles
 }
 
 func (t *Table) readState(ctx context.Context, version int64) (*State, error) {
@@ -52,8 +60,9 @@ func (t *Table) readState(ctx context.Context, version int64) (*State, error) {
 		names = append(names, part.Path())
 	}
 	s.checkpoint = append(s.checkpoint, names...)
-	for v := s.CheckpointVersion + 1; v <= s.Version; v++ {
-		names = append(names, logdir.CommitName(v))
+	names, s.changes, s.checksummed = append(names, segment.Changes...), segment.Changes, -1
+	if segment.HasChecksum {
+		s.checksummed = s.Version
 	}
 	ordered := parallel.InOrder[*changes]{Take: func(i int, c *changes) error {
 		if i < len(segment.Checkpoint) {
@@ -62,7 +71,7 @@ func (t *Table) readState(ctx context.Context, version int64) (*State, error) {
 		s.apply(c)
 		return nil
 	}}
-	err = parallel.Each(ctx, len(names), readAhead, func(ctx context.Context, i int) error {
+	err = parallel.Each(ctx, len(names), t.readAhead(), func(ctx context.Context, i int) error {
 		c, err := s.json.changesOfAny(ctx, names[i])
 		if err != nil {
 			return err

@@ -27,6 +27,9 @@ type Table struct {
 	// regenerates the table's Iceberg or Hudi metadata after our commits.
 	UniFormRefreshedElsewhere bool
 
+	// OpenElsewhere opens a folder outside the table in which its log names files.
+	OpenElsewhere func(location string) (storage.Store, error)
+
 	// Clock is the time that jobs on the table go by.
 	Clock Clock
 }
@@ -43,9 +46,11 @@ func (systemClock) Now() time.Time                         { return time.Now() }
 func (systemClock) After(d time.Duration) <-chan time.Time { return time.After(d) }
 
 // New returns the table in a store.
-func New(store storage.Store) *Table { return &Table{Store: store, Clock: systemClock{}} }
+func New(store storage.Store) *Table {
+	return &Table{Store: store, OpenElsewhere: storage.Open, Clock: systemClock{}}
+}
 
-// Open returns the table at a path or URI. It reads nothing.
+// Open returns the table at a path or a file: URI. It reads nothing.
 func Open(location string) (*Table, error) {
 	store, err := storage.Open(location)
 	if err != nil {
@@ -62,7 +67,7 @@ func (t *Table) Locate(uri string) (storage.Store, string, error) {
 		return t.Store, name, nil
 	}
 	folder, name := logpath.Split(name)
-	store, err := storage.Open(folder)
+	store, err := t.OpenElsewhere(folder)
 	return store, name, err
 }
 

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,11 +50,11 @@ type compactTally struct{ small, dirty int }
 func (t compactTally) reason(plan Rewrite) string {
 	settings := plan.Policy.Compact
 	var reasons []string
-	if t.small > 0 {
+	if t.small > 1 {
 		reasons = append(reasons, fmt.Sprintf("%s under %s", units.Count(t.small, "file"), units.Size(settings.SmallBytes)))
 	}
 	if t.dirty > 0 {
-		reasons = append(reasons, fmt.Sprintf("%s with %.3g%% or more of its rows deleted",
+		reasons = append(reasons, fmt.Sprintf("%s with %.3g%% or more of the rows deleted",
 			units.Count(t.dirty, "file"), 100*plan.Policy.Purge.DeletedRatio))
 	}
 	switch {
@@ -84,56 +83,63 @@ func (r Request) isDirty(f *delta.File) bool {
 }
 
 func (r *Rewrite) compactPartition(p *partition, tally *compactTally) {
-	var small, dirty []*delta.File
+	var files []*delta.File
 	for _, f := range p.files {
-		switch {
-		case f.ClusteringProvider() != "": // another engine's to recluster
-		case r.isDirty(f):
-			dirty = append(dirty, f)
-		case f.Size() < r.Policy.Compact.SmallBytes && !isClustered(f):
-			small = append(small, f)
+		dirty := r.isDirty(f) && f.ClusteringProvider() == "" // the others are another engine's to recluster
+		if dirty {
+			tally.dirty++
+		}
+		if dirty || r.isSmall(f) && !isClustered(f) {
+			files = append(files, f)
 		}
 	}
-	tally.dirty += len(dirty)
-	dirty = r.purgeClustered(p, dirty)
-	newest := time.UnixMilli(p.files[len(p.files)-1].ModificationTime())
-	groups := [][]*delta.File{small}
-	if r.Pass && r.Now.Sub(newest) < idleAfter {
-		groups = r.likeSized(small)
-	} else if len(dirty) > 0 {
-		tally.small += len(small)
-		groups, dirty = nil, append(dirty, small...)
+	files = r.purgeClustered(p, files)
+	if newest := time.UnixMilli(p.files[len(p.files)-1].ModificationTime()); r.Pass && r.Now.Sub(newest) < idleAfter {
+		for _, tier := range r.tiers(files) {
+			outside := func(f *delta.File) bool { return f.Size() < tier[0] || f.Size() > tier[1] }
+			group := slices.DeleteFunc(slices.Clone(files), outside)
+			files = slices.DeleteFunc(files, func(f *delta.File) bool { return !outside(f) })
+			tally.small += r.addBins(p, group, slices.ContainsFunc(group, r.isDirty))
+		}
+		files = slices.DeleteFunc(files, func(f *delta.File) bool { return !r.isDirty(f) })
 	}
-	for _, files := range groups {
-		tally.small += r.addBins(p, files, false)
-	}
-	r.addBins(p, dirty, true)
+	tally.small += r.addBins(p, files, slices.ContainsFunc(files, r.isDirty))
 }
 
-// likeSized returns the groups of small files that are worth a merge in a pass.
-func (r Request) likeSized(small []*delta.File) [][]*delta.File {
-	slices.SortStableFunc(small, func(a, b *delta.File) int { return cmp.Compare(a.Size(), b.Size()) })
-	var groups [][]*delta.File
-	for len(small) >= r.Policy.Compact.MinFiles {
-		limit := max(likeSizeFactor*small[0].Size(), tinyBytes-1)
-		n, _ := slices.BinarySearchFunc(small, limit+1, func(f *delta.File, size int64) int { return cmp.Compare(f.Size(), size) })
+func (r Request) isSmall(f *delta.File) bool { return f.Size() < r.Policy.Compact.SmallBytes }
+
+// tiers returns the least and greatest size of each group of small files that
+// is worth a merge in a pass.
+func (r Request) tiers(files []*delta.File) (tiers [][2]int64) {
+	var sizes []int64
+	for _, f := range files {
+		if r.isSmall(f) {
+			sizes = append(sizes, f.Size())
+		}
+	}
+	for slices.Sort(sizes); len(sizes) >= r.Policy.Compact.MinFiles; {
+		n, _ := slices.BinarySearch(sizes, max(likeSizeFactor*sizes[0]+1, tinyBytes))
 		if n >= r.Policy.Compact.MinFiles {
-			groups, small = append(groups, small[:n:n]), small[n:]
+			tiers, sizes = append(tiers, [2]int64{sizes[0], sizes[n-1]}), sizes[n:]
 		} else {
-			small = small[1:]
+			sizes = sizes[1:]
 		}
 	}
-	return groups
+	return tiers
 }
 
-// addBins packs files, and returns how many it took. Unless they are required,
+// addBins packs files, and returns how many small ones it took. Unless they are required,
 // it takes only bins that will end up as fewer files.
 func (r *Rewrite) addBins(p *partition, files []*delta.File, required bool) (taken int) {
-	byArrival(files)
 	target := r.Policy.Compact.TargetBytes
 	for _, run := range split(files, max(targetsPerBin*target, leastBinBytes)) {
 		if required || len(run) > 1 && sizeOf(run) <= int64(len(run)-1)*target+target/10 {
-			r.Bins, taken = append(r.Bins, Bin{Partition: p.label, Files: run, Required: required}), taken+len(run)
+			r.Bins = append(r.Bins, Bin{Partition: p.label, Files: run, Required: required})
+			for _, f := range run {
+				if r.isSmall(f) {
+					taken++
+				}
+			}
 		}
 	}
 	return taken
@@ -170,8 +176,10 @@ func Purge(r Request, withDroppedColumns map[*delta.File]bool) (Rewrite, error) 
 		plan.addBins(p, plan.purgeClustered(p, files), true)
 	}
 	if len(plan.Bins) > 0 {
-		plan.Reason = fmt.Sprintf("%s, and %s with dropped columns",
-			units.Count(rows, "deleted row"), units.Count(len(withDroppedColumns), "file"))
+		plan.Reason = units.Count(rows, "deleted row")
+	}
+	if len(withDroppedColumns) > 0 {
+		plan.Reason += ", and " + units.Count(len(withDroppedColumns), "file") + " with dropped columns"
 	}
 	return plan.checked()
 }

@@ -27,6 +27,9 @@ type Request struct {
 
 	// Full asks to rewrite every live file.
 	Full bool
+
+	// NotAfter, unless zero, is the time from which nothing may be committed.
+	NotAfter time.Time
 }
 
 // A Rewrite is a plan to replace files. Without bins, nothing is due.

@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/maintainer/maintainer/internal/units"
-	"github.com/maintainer/maintainer/storage"
 )
 
 const maxFileBytes = 4 * units.MiB
@@ -23,6 +20,7 @@ type Config struct {
 	Tables      []Table
 	MemoryBytes int64 // or 0
 
+	stores   []store
 	defaults []setting
 }
 
@@ -42,8 +40,8 @@ func Load(path string) (*Config, error) {
 	}
 	l := loader{path: path, config: new(Config)}
 	l.top(root)
-	for i := range l.config.Tables {
-		l.config.Tables[i].Settings.defaults = l.config.defaults
+	for i, table := range l.config.Tables {
+		l.config.Tables[i] = l.config.complete(table)
 	}
 	return l.config, Invalid(errors.Join(l.faults...))
 }
@@ -84,18 +82,12 @@ func (c *Config) Find(table string) Table {
 	if i := slices.IndexFunc(c.Tables, func(t Table) bool { return identity(t.Location) == wanted }); i >= 0 {
 		return c.Tables[i]
 	}
-	return Table{Location: table, Settings: Settings{defaults: c.defaults}}
+	return c.complete(Table{Location: table})
 }
 
-// identity is equal for two spellings of one location.
-func identity(location string) string {
-	store, err := storage.Open(location)
-	if err != nil {
-		return location
-	}
-	local := strings.TrimPrefix(store.Location(), "file://")
-	if target, err := filepath.EvalSymlinks(local); err == nil {
-		return target
-	}
-	return local
+// complete puts the file's weaker settings under a table's own.
+func (c *Config) complete(t Table) Table {
+	t.Settings.stores, t.Settings.defaults = c.stores, c.defaults
+	t.Settings.store, _ = storeSettings(c.stores, t.Location)
+	return t
 }

@@ -34,6 +34,19 @@ func key[T any](parse func(string) (T, error), field func(*Policy) *T) keyParser
 var keys = map[string]keyParser{
 	"mode":    key(oneOf(Apply, PlanOnly, Off), func(p *Policy) *Mode { return &p.Mode }),
 	"uniform": key(parseUniForm, func(p *Policy) *bool { return &p.UniFormRefreshedElsewhere }),
+	"verify":  key(oneOf(VerifyCounts, VerifyChecksum), func(p *Policy) *Verification { return &p.Verify }),
+
+	"window":       key(parseWindow, func(p *Policy) *Window { return &p.Window }),
+	"timezone":     key(parseZone, func(p *Policy) **time.Location { return &p.Zone }),
+	"writer_quiet": key(units.ParseDuration, func(p *Policy) *time.Duration { return &p.WriterQuiet }),
+	"max_defer":    key(units.ParseDuration, func(p *Policy) *time.Duration { return &p.MaxDefer }),
+
+	"commit":            key(oneOf(Conditional, DynamoDB, Exclusive), func(p *Policy) *CommitMode { return &p.Commit }),
+	"accept_writers":    key(parseWriters, func(p *Policy) *[]string { return &p.AcceptWriters }),
+	"dynamodb.table":    key(anyText, func(p *Policy) *string { return &p.DynamoDB.Table }),
+	"dynamodb.scheme":   key(oneOf("s3", "s3a"), func(p *Policy) *string { return &p.DynamoDB.Scheme }),
+	"dynamodb.endpoint": key(parseEndpoint, func(p *Policy) *string { return &p.DynamoDB.Endpoint }),
+	"dynamodb.region":   key(anyText, func(p *Policy) *string { return &p.DynamoDB.Region }),
 
 	"compact.enabled":     key(parseBool, func(p *Policy) *bool { return &p.Compact.Enabled }),
 	"compact.target_size": key(parseTarget, func(p *Policy) *int64 { return &p.Compact.TargetBytes }),
@@ -64,12 +77,14 @@ var keys = map[string]keyParser{
 	"vacuum.max_delete":            key(positive(units.ParseSize), func(p *Policy) *int64 { return &p.Vacuum.MaxDeleteBytes }),
 }
 
+// listSeparators join the items of the keys that take a YAML list too.
+var listSeparators = map[string]string{"zorder.by": ",", "accept_writers": ",", "window": ";"}
+
 // reserved keys belong to the policy format, but this version cannot honour
-// them. Ignoring a window or a version to keep could do harm, so they are errors.
+// them. Ignoring a limit or a version to keep could do harm, so they are errors.
 var reserved = []string{
-	"stores", "audit", "limits.tables_at_once", "limits.run_time", "limits.rewrite_per_run",
-	"exclude", "preset", "schedule", "timezone", "window", "writer_quiet", "max_defer", "commit", "accept_writers",
-	"dynamodb", "priority", "verify", "shard_by", "compact.bloom_filter", "vacuum.keep_versions",
+	"audit", "limits.tables_at_once", "limits.run_time", "limits.rewrite_per_run",
+	"exclude", "preset", "schedule", "priority", "shard_by", "compact.bloom_filter", "vacuum.keep_versions",
 }
 
 // isSection reports whether a name holds further keys.
@@ -204,4 +219,8 @@ func parseColumns(text string) ([]string, error) {
 		return nil, fmt.Errorf("%q is not a list of one to %d columns", text, maxSortColumns)
 	}
 	return names, nil
+}
+
+func parseWriters(text string) ([]string, error) {
+	return slices.DeleteFunc(schema.SplitNames(text), func(name string) bool { return name == "" }), nil
 }

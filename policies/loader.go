@@ -12,7 +12,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/maintainer/maintainer/internal/units"
-	"github.com/maintainer/maintainer/storage"
 )
 
 // maxEntries bounds the work that aliases can multiply.
@@ -121,22 +120,28 @@ func (l *loader) top(root *yaml.Node) {
 			l.pairs(value, "limits", l.limit)
 		case "defaults":
 			l.pairs(value, "defaults", func(key, value *yaml.Node) { l.setting(&l.config.defaults, "", key, value) })
+		case "stores":
+			l.items(value, "stores", "prefix", l.store)
 		case "tables":
-			if value.Kind != yaml.SequenceNode && !isNull(value) {
-				l.fault(value, errors.New("tables must be a list; begin each entry with `- path:`"))
-				return
-			}
-			for _, entry := range value.Content {
-				l.table(resolved(entry))
-			}
+			l.items(value, "tables", "path", l.table)
 		default:
 			if _, known := keys[key.Value]; known || isSection(key.Value) {
 				l.fault(key, fmt.Errorf("the key %q belongs under `defaults` or in a table's entry; indent it", key.Value))
 			} else {
-				l.fault(key, unknownAmong(key.Value, key.Value, []string{"version", "limits", "defaults", "tables"}))
+				l.fault(key, unknownAmong(key.Value, key.Value, []string{"version", "limits", "stores", "defaults", "tables"}))
 			}
 		}
 	})
+}
+
+func (l *loader) items(list *yaml.Node, name, firstKey string, visit func(*yaml.Node)) {
+	if list.Kind != yaml.SequenceNode && !isNull(list) {
+		l.fault(list, fmt.Errorf("%s must be a list; begin each entry with `- %s:`", name, firstKey))
+		return
+	}
+	for _, entry := range list.Content {
+		visit(resolved(entry))
+	}
 }
 
 func (l *loader) limit(key, value *yaml.Node) {
@@ -161,22 +166,26 @@ func (l *loader) setting(into *[]setting, section string, key, value *yaml.Node,
 	case !known:
 		l.fault(key, unknownKey(name, others...))
 	default:
-		text, ok := l.list(name, value)
-		if !ok {
-			return
-		}
-		apply, err := parse(text)
-		if err != nil {
-			l.fault(value, fmt.Errorf("%s: %w", name, err))
-			return
-		}
-		*into = append(*into, setting{name, apply})
+		l.value(into, name, parse, value)
 	}
 }
 
-// list is text that also takes the columns as a YAML list.
+func (l *loader) value(into *[]setting, name string, parse keyParser, value *yaml.Node) {
+	text, ok := l.list(name, value)
+	if !ok {
+		return
+	}
+	apply, err := parse(text)
+	if err != nil {
+		l.fault(value, fmt.Errorf("%s: %w", name, err))
+		return
+	}
+	*into = append(*into, setting{name, apply})
+}
+
+// list is text for a key that may take a YAML list too.
 func (l *loader) list(name string, value *yaml.Node) (string, bool) {
-	if name != "zorder.by" || value.Kind != yaml.SequenceNode {
+	if listSeparators[name] == "" || value.Kind != yaml.SequenceNode {
 		return l.text(name, value)
 	}
 	items := make([]string, len(value.Content))
@@ -186,7 +195,7 @@ func (l *loader) list(name string, value *yaml.Node) (string, bool) {
 			return "", false
 		}
 	}
-	return strings.Join(items, ","), true
+	return strings.Join(items, listSeparators[name]), true
 }
 
 func (l *loader) table(entry *yaml.Node) {
@@ -214,8 +223,9 @@ func (l *loader) table(entry *yaml.Node) {
 	if !filepath.IsAbs(t.Location) && !strings.Contains(t.Location, ":/") {
 		t.Location = filepath.Join(filepath.Dir(l.path), t.Location)
 	}
-	if _, err := storage.Open(t.Location); err != nil {
+	if err := checkLocation(t.Location); err != nil {
 		l.fault(entry, err)
+		return
 	}
 	l.unique(entry, "the table "+identity(t.Location))
 	if t.Name != "" {

@@ -41,10 +41,30 @@ const (
 	Off      Mode = "off"
 )
 
+// Verification is how a rewrite checks its outputs before it commits them.
+type Verification string
+
+// The verifications.
+const (
+	VerifyCounts   Verification = "counts"
+	VerifyChecksum Verification = "checksum"
+)
+
 // A Policy is every setting for one table. docs/policy.md describes the keys.
 type Policy struct {
 	Mode                      Mode
 	UniFormRefreshedElsewhere bool
+	Verify                    Verification
+
+	Window      Window
+	Zone        *time.Location // of the window
+	WriterQuiet time.Duration
+	MaxDefer    time.Duration
+
+	Access        Access
+	Commit        CommitMode
+	AcceptWriters []string
+	DynamoDB      struct{ Table, Scheme, Endpoint, Region string }
 
 	Compact struct {
 		Enabled     bool
@@ -83,7 +103,7 @@ type Policy struct {
 }
 
 func builtIn() Policy {
-	p := Policy{Mode: Apply}
+	p := Policy{Mode: Apply, Verify: VerifyCounts, Zone: time.UTC, WriterQuiet: 5 * time.Minute, MaxDefer: units.Day}
 	p.Compact.Enabled, p.ZOrder.Enabled, p.Checkpoint.Enabled, p.Vacuum.Enabled = true, true, true, true
 	p.Compact.TargetBytes, p.Compact.SmallShare, p.Compact.MinFiles = 256*units.MiB, 0.75, 5
 	p.ZOrder.Curve = "zorder"
@@ -101,6 +121,8 @@ type setting struct {
 
 // Settings are the values given for one table. The zero value gives the defaults.
 type Settings struct {
+	stores   []store
+	store    []setting // those of the stores that the table is in
 	defaults []setting // weaker than the table's own properties
 	own      []setting // stronger
 }
@@ -121,7 +143,7 @@ func (s Settings) Stated() Policy { return s.layered(nil) }
 
 func (s Settings) layered(properties []setting) Policy {
 	p := builtIn()
-	for _, setting := range slices.Concat(s.defaults, properties, s.own) {
+	for _, setting := range slices.Concat(s.store, s.defaults, properties, s.own) {
 		setting.apply(&p)
 	}
 	if p.Compact.SmallShare > 0 {
@@ -143,7 +165,7 @@ func (s Settings) Resolve(metadata *delta.Metadata) (Policy, error) {
 		case p.Vacuum.Retain.Period == nil, stated && !s.sets("vacuum.retain"):
 			p.Vacuum.Retain.Period = &own
 		}
-		if err := p.planErasure(); err != nil {
+		if err := p.planErasure(metadata, own); err != nil {
 			return p, Invalid(err)
 		}
 	}
@@ -190,13 +212,19 @@ func propertiesOf(metadata *delta.Metadata) []setting {
 // planErasure works back from the deadline. A deletion vector carries no date,
 // so a row may wait a whole period for the purge, its file then the retention,
 // and last the time until a vacuum that lists the table.
-func (p *Policy) planErasure() error {
+func (p *Policy) planErasure(metadata *delta.Metadata, own time.Duration) error {
 	within, retention := p.Purge.EraseWithin, *p.Vacuum.Retain.Period
 	if within == 0 {
 		return nil
 	}
 	if !p.Vacuum.Enabled {
 		return errors.New("purge.erase_within needs vacuum, which this policy disables")
+	}
+	// Vacuum spares a file when it cannot tell how long ago it was removed.
+	log, err := metadata.LogRetention()
+	if err == nil && retention > max(own, log) && metadata.Flag("delta.enableExpiredLogCleanup", true) {
+		return fmt.Errorf("purge.erase_within cannot be met: the log forgets a removal after %s, before vacuum.retain of %s is over; "+
+			"raise delta.logRetentionDuration, or shorten vacuum.retain", units.Duration(max(own, log)), units.Duration(retention))
 	}
 	between, slack := max(p.Vacuum.FullEvery, p.Vacuum.Every), min(units.Day, within/10)
 	if p.Purge.Every = within - retention - between - slack; retention >= within || p.Purge.Every <= 0 {

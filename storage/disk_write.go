@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"fmt"
 	"context"
 	"errors"
 	"io/fs"
@@ -51,20 +52,25 @@ func (d *disk) Replace(ctx context.Context, name string) (Writer, error) {
 }
 
 func (d *disk) PutIfAbsent(ctx context.Context, name string, data []byte) error {
+	mayBeLinked := false
 	w, err := d.createAside(ctx, name, func(temp, final string) error {
-		// Unlike a rename, a link never replaces a file.
+		// Unlike a rename, a link never replaces a file. NFS can report a
+		// failure after a success, but not a refusal.
 		err := os.Link(temp, final)
+		mayBeLinked = !errors.Is(err, fs.ErrPermission) && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, syscall.ENOSPC)
 		_ = os.Remove(temp) // a leftover is hidden, and is collected later
 		return err
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		defer w.Abort()
+		if _, err = w.Write(data); err == nil {
+			err = w.Commit()
+		}
 	}
-	defer w.Abort()
-	if _, err := w.Write(data); err != nil {
-		return err
+	if err != nil && !mayBeLinked {
+		return fmt.Errorf("%w: %w", ErrNotWritten, err)
 	}
-	return w.Commit()
+	return err
 }
 
 func (d *disk) createAside(ctx context.Context, name string, move func(temp, final string) error) (Writer, error) {

@@ -16,6 +16,9 @@ import (
 // ErrUnsupported marks a location that no store in this build can open.
 var ErrUnsupported = errors.New("unsupported location")
 
+// ErrNotWritten marks a failed PutIfAbsent that is certain to have left no file.
+var ErrNotWritten = errors.New("nothing was written")
+
 // A Store holds the files under one root. Names are relative to that root,
 // separated by slashes and not percent-encoded. A missing file is reported as
 // fs.ErrNotExist. A Store is safe for concurrent use.
@@ -44,7 +47,8 @@ type Store interface {
 	Replace(ctx context.Context, name string) (Writer, error)
 
 	// PutIfAbsent writes a file atomically and durably, or returns
-	// fs.ErrExist. After any other error the file may or may not be there.
+	// fs.ErrExist. After any other error but ErrNotWritten, the file may or
+	// may not be there.
 	PutIfAbsent(ctx context.Context, name string, data []byte) error
 
 	// Delete removes files and empty folders. Missing files and folders that
@@ -79,7 +83,7 @@ func Open(location string) (Store, error) {
 		return NewDisk(location)
 	}
 	if !strings.EqualFold(match[1], "file") {
-		return nil, fmt.Errorf("%w: %s: this version maintains tables on disk; give a path or a file:// URI",
+		return nil, fmt.Errorf("%w: %s: give a path or a file:// URI",
 			ErrUnsupported, location)
 	}
 	parsed, err := url.Parse(location)
@@ -88,6 +92,13 @@ func Open(location string) (Store, error) {
 			ErrUnsupported, location)
 	}
 	return NewDisk(filepath.FromSlash(parsed.Path))
+}
+
+// IsRemote reports whether each call to a store crosses a network, so that it
+// pays to make few calls, and many at once.
+func IsRemote(store Store) bool {
+	scheme, _, _ := strings.Cut(store.Location(), ":")
+	return scheme != "file" && scheme != "memory"
 }
 
 // WriteFile replaces a file with data, atomically.

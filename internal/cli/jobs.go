@@ -36,6 +36,10 @@ func (a *app) newJobCommand(job pass.Job, short, long, example string) *jobComma
 			if err == nil {
 				err = c.applyFlags(&table)
 			}
+			// Given here, the promise that nobody else writes is for now, not for the window.
+			if err == nil && command.Flags().Changed("commit") {
+				table.Settings, err = table.Settings.With("window", "always")
+			}
 			if err != nil {
 				return err
 			}
@@ -62,7 +66,7 @@ func (a *app) findTable(arg string) (policies.Table, error) {
 	if _, err := os.Stat(arg); err != nil && table.Name == "" && len(names) > 0 && !strings.ContainsAny(arg, `/\`) {
 		return table, policies.Invalid(fmt.Errorf("%s has no table named %q; %s", a.flags.config, arg, suggest.Among(arg, names)))
 	}
-	return table, nil
+	return a.flags.override(table)
 }
 
 func (c *jobCommand) override(flag, key, usage string) {

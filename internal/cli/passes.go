@@ -71,7 +71,14 @@ func (a *app) chooseTables(args []string) ([]policies.Table, error) {
 	case len(args) == 0 && len(a.config.Tables) == 0:
 		return nil, policies.Invalid(fmt.Errorf("%s lists no tables; add them under `tables`, or name one", a.flags.config))
 	case len(args) == 0:
-		return a.config.Tables, nil
+		tables := slices.Clone(a.config.Tables)
+		for i := range tables {
+			var err error
+			if tables[i], err = a.flags.override(tables[i]); err != nil {
+				return nil, err
+			}
+		}
+		return tables, nil
 	}
 	var tables []policies.Table
 	for _, arg := range args {

@@ -100,6 +100,10 @@ func renderTable(w io.Writer, report *pass.TableReport, colour bool) {
 		fmt.Fprintf(columns, "  %s\t%s\t%s\t%s\t%s\n", job.Job, paint(string(job.Status), job.Status, colour), files, size, why(job))
 	}
 	_ = columns.Flush() // to memory
+	if report.Requests > 0 {
+		fmt.Fprintf(w, "  %s, %s read, %s written\n",
+			units.Count(report.Requests, "request"), units.Size(report.BytesRead), units.Size(report.BytesWritten))
+	}
 	for _, job := range report.Jobs {
 		renderDetails(w, job)
 	}
@@ -121,7 +125,7 @@ func why(job *pass.JobReport) string {
 	case job.Error != "":
 		return "see the error"
 	case job.FilesDeferred > 0:
-		return job.Reason + "; " + units.Count(job.FilesDeferred, "file") + " left to a faster writer"
+		return job.Reason + "; " + units.Count(job.FilesDeferred, "file") + " deferred"
 	default:
 		return job.Reason
 	}

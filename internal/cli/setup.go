@@ -40,6 +40,8 @@ type commonFlags struct {
 	logFormat string
 	memory    string
 	threads   int
+
+	verify, commit, acceptWriters string
 }
 
 func (f *commonFlags) register(flags *pflag.FlagSet) {
@@ -49,6 +51,25 @@ func (f *commonFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.logFormat, "log-format", formatText, "`format` of the logs: text or json")
 	flags.StringVar(&f.memory, "memory", "", "memory budget, a `size` such as 1GiB (default: 3/4 of the container's limit)")
 	flags.IntVar(&f.threads, "threads", 0, "`number` of threads (default: all cores)")
+	flags.StringVar(&f.verify, "verify", "", "`check` of new files: counts, or checksum to read them back (default: counts)")
+	flags.StringVar(&f.commit, "commit", "", "commit `mode` on S3: conditional, dynamodb or exclusive")
+	flags.StringVar(&f.acceptWriters, "accept-writers", "", "`engines` that you vouch for in conditional mode, such as spark,unknown")
+}
+
+// override puts the common flags on top of a table's settings.
+func (f *commonFlags) override(table policies.Table) (_ policies.Table, err error) {
+	settings := []struct{ flag, key, value string }{
+		{"verify", "verify", f.verify}, {"commit", "commit", f.commit}, {"accept-writers", "accept_writers", f.acceptWriters},
+	}
+	for _, s := range settings {
+		if s.value == "" {
+			continue
+		}
+		if table.Settings, err = table.Settings.With(s.key, s.value); err != nil {
+			return table, fmt.Errorf("--%s: %w", s.flag, err)
+		}
+	}
+	return table, nil
 }
 
 // fromEnvironment fills each common flag that was not given from its variable.

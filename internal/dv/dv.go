@@ -1,4 +1,4 @@
-// Package dv reads deletion vectors.
+// Package dv reads and writes deletion vectors.
 package dv
 
 import (
@@ -40,7 +40,7 @@ func URI(v *delta.DeletionVector) (string, error) {
 		if err != nil || len(raw) != len(uuid.UUID{}) {
 			return "", fmt.Errorf("the deletion vector %q does not end in an encoded UUID", text)
 		}
-		return logpath.Encode(path.Join(text[:cut], "deletion_vector_"+uuid.UUID(raw).String()+".bin")), nil
+		return logpath.Encode(path.Join(text[:cut], fileName(uuid.UUID(raw)))), nil
 	default:
 		return "", fmt.Errorf("a deletion vector has the unknown storage type %q", v.StorageType)
 	}

@@ -28,3 +28,15 @@ func decodeZ85(text string) ([]byte, error) {
 	}
 	return data, nil
 }
+
+// encodeZ85 takes a multiple of four bytes.
+func encodeZ85(data []byte) string {
+	text := make([]byte, len(data)/4*5)
+	for i := range len(data) / 4 {
+		word := binary.BigEndian.Uint32(data[4*i:])
+		for digit := 4; digit >= 0; digit-- {
+			text[5*i+digit], word = z85Digits[word%85], word/85
+		}
+	}
+	return string(text)
+}

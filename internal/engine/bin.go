@@ -21,7 +21,7 @@ type Bin struct {
 	*Rewriter
 	InputBytes int64
 
-	files     []*delta.File
+	files     []entry
 	nullable  bool
 	layout    *layout
 	mappings  map[*parquet.Schema]*mapping
@@ -37,7 +37,7 @@ type Bin struct {
 	syncing errgroup.Group
 }
 
-func (r *Rewriter) openBin(ctx context.Context, files []*delta.File, nullable bool) (*Bin, error) {
+func (r *Rewriter) openBin(ctx context.Context, files []entry, nullable bool) (*Bin, error) {
 	b := &Bin{Rewriter: r, files: files, nullable: nullable, mappings: map[*parquet.Schema]*mapping{}}
 	for _, file := range files {
 		b.InputBytes += file.Size()
@@ -135,7 +135,7 @@ func (b *Bin) Advance(bytes int64) {
 // partitionValue returns what a leaf holds if it is a partition column that
 // files must store too. The log has the last word, but for a timestamp without
 // a zone, whose instant only the file itself records.
-func (b *Bin) partitionValue(leaf *parquet.Node, file *delta.File, s *source) (value []byte, fromLog bool, err error) {
+func (b *Bin) partitionValue(leaf *parquet.Node, file entry, s *source) (value []byte, fromLog bool, err error) {
 	if !b.rules.partitionColumns {
 		return nil, false, nil
 	}

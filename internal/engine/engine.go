@@ -18,7 +18,12 @@ import (
 	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/schema"
+	"github.com/maintainer/maintainer/storage"
 )
+
+// remoteRequests is how many files are fetched at once where latency, not the
+// processor, is the limit.
+const remoteRequests = 64
 
 // Settings say what a Rewriter writes, and with what.
 type Settings struct {
@@ -27,6 +32,7 @@ type Settings struct {
 	Compression string // or "" for that of the inputs
 	Threads     int
 	WindowBytes int64 // of input for one row group
+	Verify      bool  // read the outputs back, and compare their rows with the inputs'
 
 	// Progress is told of input bytes as they are done. It may be called concurrently.
 	Progress func(bytes int64)
@@ -43,6 +49,9 @@ type Rewriter struct {
 	rules   rules
 	schemas parquet.SchemaCache
 	workers chan *Worker
+
+	remote  bool
+	opening chan struct{} // holds a token for each file being opened
 }
 
 // New returns a Rewriter, or delta.ErrRefused for a table that it cannot write.
@@ -58,7 +67,10 @@ func New(state delta.State, settings Settings) (*Rewriter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", delta.ErrRefused, err)
 	}
-	r.indexed = r.schema.Indexed()
+	r.indexed, r.opening = r.schema.Indexed(), make(chan struct{}, settings.Threads)
+	if r.remote = storage.IsRemote(state.Table.Store); r.remote {
+		r.opening = make(chan struct{}, remoteRequests)
+	}
 	for i := range settings.Threads {
 		r.workers <- &Worker{ID: i}
 	}
@@ -83,8 +95,9 @@ func (r *Rewriter) Parallel(ctx context.Context, n int, do func(w *Worker, i int
 
 // A Group is files that were rewritten together, and what replaces them.
 type Group struct {
-	Inputs  []*delta.File
-	Outputs []Output
+	Inputs    []*delta.File
+	InputRows []int64 // stored in each, deleted ones too
+	Outputs   []Output
 }
 
 // An Outcome is what became of a bin.
@@ -122,21 +135,21 @@ func (r *Rewriter) Rewrite(ctx context.Context, files []*delta.File, method Meth
 }
 
 func (r *Rewriter) rewriteGroup(ctx context.Context, files []*delta.File, method Method) (Group, error) {
-	outputs, err := r.attempt(ctx, files, method, false)
+	group, err := r.attempt(ctx, files, method, false)
 	if errors.Is(err, errUnexpectedNull) {
 		// Not every writer enforces NOT NULL, and those rows must survive too.
-		outputs, err = r.attempt(ctx, files, method, true)
+		return r.attempt(ctx, files, method, true)
 	}
-	return Group{Inputs: files, Outputs: outputs}, err
+	return group, err
 }
 
-func (r *Rewriter) attempt(ctx context.Context, files []*delta.File, method Method, nullable bool) ([]Output, error) {
-	b, err := r.openBin(ctx, files, nullable)
+func (r *Rewriter) attempt(ctx context.Context, files []*delta.File, method Method, nullable bool) (Group, error) {
+	b, err := r.openBin(ctx, entries(files), nullable)
 	if err != nil {
-		return nil, err
+		return Group{}, err
 	}
-	defer b.close()
 	err = func() (err error) {
+		defer b.close()
 		defer parallel.Recover(&err)
 		if b.codec, err = b.chooseCodec(ctx); err != nil {
 			return err
@@ -144,12 +157,15 @@ func (r *Rewriter) attempt(ctx context.Context, files []*delta.File, method Meth
 		return method(ctx, b)
 	}()
 	outputs, err := b.finish(err)
+	if err == nil && r.Verify {
+		err = r.verify(ctx, b.files, outputs, nullable)
+	}
 	if err != nil {
 		r.discard(ctx, outputs)
 		b.Advance(-b.reported)
-		return nil, err
+		return Group{}, err
 	}
-	return outputs, nil
+	return Group{Inputs: files, InputRows: b.queue.storedRows, Outputs: outputs}, nil
 }
 
 // discard deletes outputs that no commit names. Vacuum collects any that stay.
@@ -158,7 +174,9 @@ func (r *Rewriter) discard(ctx context.Context, outputs []Output) {
 	for _, output := range outputs {
 		names = append(names, output.Name)
 	}
-	_ = r.state.Table.Store.Delete(context.WithoutCancel(ctx), names)
+	if len(names) > 0 {
+		_ = r.state.Table.Store.Delete(context.WithoutCancel(ctx), names)
+	}
 }
 
 // rules are what the table's features ask of a new file.
@@ -166,6 +184,7 @@ type rules struct {
 	partitionColumns bool
 	shredding        bool
 	tightBounds      bool
+	onlyV1Pages      bool
 	rowID            string // the hidden columns' names, where rows are tracked
 	rowVersion       string
 }
@@ -179,6 +198,8 @@ func rulesOf(state *delta.State, s *schema.Schema) (rules, error) {
 		shredding:   state.Active("variantShredding", "delta.enableVariantShredding"),
 		tightBounds: state.Protocol.Has("deletionVectors"),
 	}
+	pages, _ := metadata.Property("delta.parquet.format.version")
+	r.onlyV1Pages = strings.HasPrefix(pages, "1")
 	if provider := metadata.Format.Provider; provider != "" && !strings.EqualFold(provider, "parquet") {
 		return r, fmt.Errorf("the table's files are in the format %q, not Parquet", provider)
 	}

@@ -17,13 +17,37 @@ import (
 	"github.com/maintainer/maintainer/storage"
 )
 
-// wholeFileBytes is the size up to which one read is cheaper than one for each column.
-const wholeFileBytes = 2 << 20
+// wholeBytes is the size up to which a file is read at once, and not column by column.
+func (r *Rewriter) wholeBytes() int64 {
+	if r.remote {
+		return rangeBytes
+	}
+	return 2 << 20
+}
+
+// An entry is what the log says, or will say, of a data file.
+type entry interface {
+	Path() string
+	Size() int64
+	Rows() int64
+	Partition() *delta.Partition
+	DeletionVector() *delta.DeletionVector
+	BaseRowID() int64
+	DefaultRowCommitVersion() int64
+}
+
+func entries(files []*delta.File) []entry {
+	list := make([]entry, len(files))
+	for i, f := range files {
+		list[i] = f
+	}
+	return list
+}
 
 // An input is an open data file.
 type input struct {
 	*parquet.File
-	entry   *delta.File
+	entry   entry
 	mapping *mapping
 
 	deleted     *roaring.Bitmap // nil where no row is
@@ -35,7 +59,7 @@ type input struct {
 
 var fileBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func fileError(entry *delta.File, err error) error {
+func fileError(entry entry, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -44,11 +68,11 @@ func fileError(entry *delta.File, err error) error {
 
 // openFooter opens a file and checks it against the log. With whole, a small
 // file is read at once.
-func (r *Rewriter) openFooter(ctx context.Context, entry *delta.File, whole bool) (*input, error) {
+func (r *Rewriter) openFooter(ctx context.Context, entry entry, whole bool) (*input, error) {
 	in := &input{entry: entry}
 	store, name, err := r.state.Table.Locate(entry.Path())
 	if err == nil {
-		err = in.open(ctx, store, name, whole, &r.schemas)
+		err = in.open(ctx, store, name, whole && entry.Size() <= r.wholeBytes(), &r.schemas)
 	}
 	switch rows := entry.Rows(); {
 	case errors.Is(err, fs.ErrNotExist):
@@ -65,7 +89,7 @@ func (r *Rewriter) openFooter(ctx context.Context, entry *delta.File, whole bool
 
 func (in *input) open(ctx context.Context, store storage.Store, name string, whole bool, schemas *parquet.SchemaCache) (err error) {
 	var size int64
-	if whole && in.entry.Size() <= wholeFileBytes {
+	if whole {
 		in.buffer = fileBuffers.Get().(*[]byte)
 		if *in.buffer, err = store.Read(ctx, name, slices.Grow((*in.buffer)[:0], int(in.entry.Size()))); err != nil {
 			return err
@@ -76,7 +100,9 @@ func (in *input) open(ctx context.Context, store storage.Store, name string, who
 		if in.reader, err = store.Open(ctx, name); err != nil {
 			return err
 		}
-		size = in.reader.Size()
+		if size = in.reader.Size(); storage.IsRemote(store) {
+			in.reader = &prefetcher{Reader: in.reader}
+		}
 		in.File, err = parquet.Open(in.reader, size, schemas)
 	}
 	// Some writers log a wrong size for a sound file, so it only explains a failure.
@@ -86,7 +112,9 @@ func (in *input) open(ctx context.Context, store storage.Store, name string, who
 	return err
 }
 
-func (r *Rewriter) openInput(ctx context.Context, entry *delta.File) (*input, error) {
+func (r *Rewriter) openInput(ctx context.Context, entry entry) (*input, error) {
+	r.opening <- struct{}{}
+	defer func() { <-r.opening }()
 	in, err := r.openFooter(ctx, entry, true)
 	if err != nil || entry.DeletionVector() == nil {
 		return in, err

@@ -110,7 +110,7 @@ func (m *merger) copyChunk(worker *Worker, p *piece, leaf *parquet.Node) (*parqu
 	}
 	defer worker.reader.Release()
 	worker.reader.Reset(p.in.File, p.group, s.stored)
-	chunk, err := worker.reader.Copy(leaf, m.codec)
+	chunk, err := worker.reader.Copy(leaf, m.codec, m.rules.onlyV1Pages)
 	if err == nil && chunk != nil && chunk.Bounds.Any && dependsOnCalendar(s) {
 		err = m.calendar.admit(p.in, s, leaf, parquet.Integer(chunk.Bounds.Min))
 	}

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 
-	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/parquet"
 )
@@ -39,16 +38,25 @@ func (p *piece) cut(rows int64, leaves int) piece {
 // A queue opens a bin's files as they are needed, and hands out their rows.
 type queue struct {
 	bin      *Bin
-	unopened []*delta.File
+	unopened []entry
+	ahead    *batch // the first of them, on their way
 	opened   []*input
 	pieces   []piece // of the opened files, not yet handed out
 	left     int64   // bytes not yet handed out
-	liveRows int64   // in all the files opened so far
+
+	// Of all the files opened so far.
+	liveRows   int64
+	storedRows []int64
 }
 
 func newQueue(b *Bin) *queue { return &queue{bin: b, unopened: b.files, left: b.InputBytes} }
 
 func (q *queue) close() {
+	if q.ahead != nil {
+		q.ahead.cancel()
+		<-q.ahead.done
+		q.opened, q.ahead = append(q.opened, q.ahead.inputs...), nil
+	}
 	for _, in := range q.opened {
 		in.close()
 	}
@@ -63,38 +71,87 @@ func (q *queue) fill(ctx context.Context, bytes int64) error {
 			q.opened[0].close()
 			q.opened[0], q.opened = nil, q.opened[1:]
 		}
-		missing, n := max(bytes, 1), 0
+		missing := max(bytes, 1)
 		for i := range q.pieces {
 			missing -= max(q.pieces[i].bytes, 1)
 		}
-		for ; n < len(q.unopened) && missing > 0; n++ {
-			missing -= max(q.unopened[n].Size(), 1)
-		}
-		if n == 0 {
+		if missing <= 0 || len(q.unopened) == 0 {
+			q.readAhead(ctx)
 			return nil
 		}
-		if err := q.open(ctx, n); err != nil {
+		if q.ahead == nil {
+			q.startBatch(ctx, missing)
+		}
+		if err := q.takeBatch(); err != nil {
 			return err
 		}
 	}
 }
 
-func (q *queue) open(ctx context.Context, n int) error {
-	inputs := make([]*input, n)
-	err := parallel.Each(ctx, n, q.bin.Threads, func(_ context.Context, i int) (err error) {
-		inputs[i], err = q.bin.openInput(ctx, q.unopened[i]) // its reader outlives the group's context
-		return err
-	})
-	q.opened, q.unopened = append(q.opened, inputs...), q.unopened[n:]
-	for _, in := range inputs {
-		if err == nil {
-			err = q.bin.admit(in)
+// A batch is files that are being opened in the background.
+type batch struct {
+	inputs []*input
+	err    error
+	done   chan struct{}
+	cancel func() // opens no more of them
+}
+
+func (q *queue) startBatch(ctx context.Context, bytes int64) {
+	files, n := q.unopened, 0
+	for ; n < len(files) && bytes > 0; n++ {
+		bytes -= max(files[n].Size(), 1)
+	}
+	opening, cancel := context.WithCancel(ctx)
+	b := &batch{inputs: make([]*input, n), done: make(chan struct{}), cancel: cancel}
+	q.ahead = b
+	go func() {
+		defer close(b.done)
+		defer cancel()
+		b.err = parallel.Each(opening, n, cap(q.bin.opening), func(_ context.Context, i int) (err error) {
+			b.inputs[i], err = q.bin.openInput(ctx, files[i]) // its reader outlives the batch
+			return err
+		})
+	}()
+}
+
+func (q *queue) takeBatch() error {
+	b := q.ahead
+	<-b.done
+	q.opened, q.unopened, q.ahead = append(q.opened, b.inputs...), q.unopened[len(b.inputs):], nil
+	if b.err != nil {
+		return b.err
+	}
+	for _, in := range b.inputs {
+		if err := q.bin.admit(in); err != nil {
+			return err
 		}
-		if err == nil {
-			q.addPieces(in)
+		q.addPieces(in)
+	}
+	return nil
+}
+
+// readAhead keeps the network busy while the next window is decoded.
+func (q *queue) readAhead(ctx context.Context) {
+	if !q.bin.remote {
+		return
+	}
+	room := 2 * q.bin.WindowBytes
+	for i := 0; i < len(q.pieces) && room > 0; i++ {
+		p := &q.pieces[i]
+		room -= p.bytes
+		if reader, ok := p.in.reader.(*prefetcher); ok {
+			if i == 0 {
+				reader.dropBefore(p.group)
+			}
+			// A row group too large for memory is left to the decoder's own reads.
+			if offset, length := p.in.RowGroups[p.group].Extent(); length <= 5*q.bin.WindowBytes {
+				reader.fetch(p.group, offset, length)
+			}
 		}
 	}
-	return err
+	if room > 0 && q.ahead == nil && len(q.unopened) > 0 {
+		q.startBatch(ctx, room)
+	}
 }
 
 func (q *queue) addPieces(in *input) {
@@ -104,7 +161,7 @@ func (q *queue) addPieces(in *input) {
 		total += stored
 	}
 	q.left -= in.entry.Size()
-	q.liveRows += in.Rows - in.deletedIn(0, in.Rows)
+	q.liveRows, q.storedRows = q.liveRows+in.Rows-in.deletedIn(0, in.Rows), append(q.storedRows, in.Rows)
 	for g := range in.RowGroups {
 		stored, unpacked := sizes(&in.RowGroups[g])
 		p := piece{in: in, group: g, first: first, rows: in.RowGroups[g].Rows, unpacked: unpacked}
@@ -113,76 +170,4 @@ func (q *queue) addPieces(in *input) {
 			q.pieces, q.left = append(q.pieces, p), q.left+p.bytes
 		}
 	}
-}
-
-// maxExpansion bounds a window's size before compression, as a multiple of its budget.
-const maxExpansion = 4
-
-// take hands out pieces up to a budget, but at least one row. It stops before
-// any but the first for which stop is true. A piece is split only where it
-// would overshoot the budget by much.
-func (q *queue) take(bytes, rows int64, stop func(*piece) bool) *Window {
-	w := &Window{bin: q.bin}
-	unpacked := maxExpansion * q.bin.WindowBytes
-	for len(q.pieces) > 0 {
-		p := &q.pieces[0]
-		if len(w.pieces) > 0 && (w.Bytes >= bytes || w.Rows >= rows || w.unpacked >= unpacked || stop(p)) {
-			break
-		}
-		share := min(fraction(bytes, w.Bytes, p.bytes), fraction(rows, w.Rows, p.rows), fraction(unpacked, w.unpacked, p.unpacked))
-		if keep := max(int64(share*float64(p.rows)), 1); keep >= p.rows {
-			w.add(*p)
-			q.pieces[0], q.pieces = piece{}, q.pieces[1:]
-		} else {
-			w.add(p.cut(keep, len(q.bin.layout.Leaves)))
-			break
-		}
-	}
-	q.left -= w.Bytes
-	return w
-}
-
-// takeWhole hands out the next piece, whatever its size.
-func (q *queue) takeWhole() *Window {
-	w := &Window{bin: q.bin}
-	w.add(q.pieces[0])
-	q.pieces[0], q.pieces, q.left = piece{}, q.pieces[1:], q.left-w.Bytes
-	return w
-}
-
-// fraction is the share of a piece that fits in what is left of a budget. It
-// is 1 where the whole piece overshoots by under a twelfth.
-func fraction(budget, used, size int64) float64 {
-	if used+size <= budget+budget/12 {
-		return 1
-	}
-	return float64(budget-used) / float64(size)
-}
-
-// A Window is consecutive rows of a bin, less the deleted ones.
-type Window struct {
-	Rows  int64
-	Bytes int64 // of input
-
-	bin      *Bin
-	pieces   []piece
-	unpacked int64
-}
-
-func (w *Window) add(p piece) {
-	w.pieces = append(w.pieces, p)
-	w.Rows, w.Bytes, w.unpacked = w.Rows+p.liveRows(), w.Bytes+p.bytes, w.unpacked+p.unpacked
-}
-
-// Read passes one output leaf's entries to sink, in vectors that are valid
-// during the call and that sink must not change.
-func (w *Window) Read(worker *Worker, leaf *parquet.Node, sink func(*parquet.Vector) error) error {
-	defer worker.reader.Release()
-	f := feed{Worker: worker, bin: w.bin, leaf: leaf, sink: sink}
-	for i := range w.pieces {
-		if err := f.read(&w.pieces[i]); err != nil {
-			return fileError(w.pieces[i].in.entry, err)
-		}
-	}
-	return nil
 }

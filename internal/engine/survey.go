@@ -64,7 +64,7 @@ func (r *Rewriter) keepApart(ctx context.Context, files []*delta.File) (groups [
 
 // kinshipOf reads a file's dates and timestamps as a rewrite of it alone would.
 func (r *Rewriter) kinshipOf(ctx context.Context, file *delta.File) (kinship, error) {
-	b, err := r.openBin(ctx, []*delta.File{file}, true)
+	b, err := r.openBin(ctx, []entry{file}, true)
 	if err != nil {
 		return kinship{}, err
 	}
@@ -102,7 +102,7 @@ func (r *Rewriter) WithDroppedColumns(ctx context.Context, files []*delta.File) 
 		}
 		return nil
 	}}
-	return found, parallel.Each(ctx, len(files), 4*r.Threads, func(ctx context.Context, i int) error {
+	return found, parallel.Each(ctx, len(files), cap(r.opening), func(ctx context.Context, i int) error {
 		in, err := r.openFooter(ctx, files[i], false)
 		if err != nil {
 			return err
@@ -126,7 +126,7 @@ func (b *Bin) chooseCodec(ctx context.Context) (parquet.Codec, error) {
 	var smallBytes, smallSeen float64
 	votes, smallVotes := map[parquet.Codec]float64{}, map[parquet.Codec]float64{}
 	for _, in := range b.queue.opened {
-		if size := float64(in.entry.Size()); size <= wholeFileBytes {
+		if size := float64(in.entry.Size()); in.entry.Size() <= b.wholeBytes() {
 			smallVotes[in.codec()] += size
 			smallSeen, smallBytes = smallSeen+size, smallBytes+size
 		} else {
@@ -134,7 +134,7 @@ func (b *Bin) chooseCodec(ctx context.Context) (parquet.Codec, error) {
 		}
 	}
 	for _, file := range b.queue.unopened {
-		if file.Size() <= wholeFileBytes && smallSeen > 0 {
+		if file.Size() <= b.wholeBytes() && smallSeen > 0 {
 			smallBytes += float64(file.Size())
 			continue
 		}
@@ -142,7 +142,7 @@ func (b *Bin) chooseCodec(ctx context.Context) (parquet.Codec, error) {
 		if err != nil {
 			return 0, err
 		}
-		if file.Size() <= wholeFileBytes {
+		if file.Size() <= b.wholeBytes() {
 			smallVotes[in.codec()], smallSeen, smallBytes = 1, 1, float64(file.Size())
 		} else {
 			votes[in.codec()] += float64(file.Size())

@@ -198,7 +198,7 @@ func (s *Scanner) skipNumber() {
 			break
 		}
 	}
-	if end == s.at || !digitsOnly && !json.Valid(s.data[s.at:end]) {
+	if end == s.at || (!digitsOnly || s.data[s.at] == '0' && end > s.at+1) && !json.Valid(s.data[s.at:end]) {
 		s.fail("a value")
 		return
 	}

@@ -58,6 +58,7 @@ type File struct {
 	Version int64
 
 	part, parts int
+	last        int64 // the last version that a compaction covers
 }
 
 // Path is the file's name under the table's root.
@@ -86,6 +87,7 @@ func classify(entry fs.DirEntry) File {
 		f.Kind = UUIDCheckpoint
 	case compactionSuffix.MatchString(suffix):
 		f.Kind = Compaction
+		f.last, _ = strconv.ParseInt(suffix[1:21], 10, 64)
 	default:
 		numbers := partSuffix.FindStringSubmatch(suffix)
 		if numbers == nil {

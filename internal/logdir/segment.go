@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/maintainer/maintainer/storage"
 )
@@ -21,11 +22,16 @@ var (
 
 // A Segment is what to replay for one version: a checkpoint, if there is one,
 // and every commit after it.
+//
+// A log compaction file stands in only for commits that are gone. The commits
+// are the truth, and some writers have left expired removes out of compactions.
 type Segment struct {
 	Version           int64
 	CheckpointVersion int64 // or -1
 	Checkpoint        []File
-	Head              File // the version's commit, or else its checkpoint
+	Changes           []string // the files to replay after it, oldest first
+	Head              File     // the version's commit, or else the last file to replay
+	HasChecksum       bool
 }
 
 // Hint is the content of _last_checkpoint.
@@ -72,23 +78,45 @@ func findFrom(ctx context.Context, store storage.Store, from, version int64) (Se
 		s.Head = s.Checkpoint[0]
 		s.Version, s.CheckpointVersion = s.Head.Version, s.Head.Version
 	}
-	newest := s.Version
+	newest := File{Version: s.Version}
+	var bridge File // the compaction that reaches furthest
 	for _, f := range listing {
-		if f.Version > version || f.Kind != Commit && !f.Kind.IsCheckpoint() {
+		if f.Kind == Other || max(f.Version, f.last) > version {
 			continue
 		}
-		// Even a part of a checkpoint proves that its version was committed.
-		newest = max(newest, f.Version)
-		if f.Kind == Commit && (f.Version == s.Version || f.Version == s.Version+1) {
-			s.Version, s.Head = f.Version, f
+		if f.Version > s.Version+1 {
+			s.cross(bridge)
+		}
+		// Even a checksum or a part of a checkpoint proves that its version was committed.
+		if f.Version > newest.Version {
+			newest = f
+		}
+		switch {
+		case f.Kind == Compaction && f.Version <= s.Version+1 && f.last > bridge.last:
+			bridge = f
+		case f.Kind == Commit && f.Version == s.Version:
+			s.Head = f
+		case f.Kind == Commit && f.Version == s.Version+1:
+			s.Version, s.Head, s.Changes = f.Version, f, append(s.Changes, f.Path())
 		}
 	}
+	s.cross(bridge)
+	s.HasChecksum = slices.ContainsFunc(listing, func(f File) bool { return f.Kind == Checksum && f.Version == s.Version })
 	switch {
-	case newest < 0:
+	case newest.Version < 0:
 		return s, ErrEmpty
-	case s.Version < newest || version != Latest && s.Version < version:
-		return s, fmt.Errorf("%w: version %d is missing and no checkpoint covers it; put %s back from a backup",
-			ErrGap, s.Version+1, CommitName(s.Version+1))
+	case s.Version < newest.Version:
+		return s, fmt.Errorf("%w: version %d is missing, though %s is there; put %s back from a backup",
+			ErrGap, s.Version+1, newest.Name(), CommitName(s.Version+1))
+	case version != Latest && s.Version < version:
+		return s, fmt.Errorf("%w: it ends at version %d, before %d", ErrGap, s.Version, version)
 	}
 	return s, nil
+}
+
+// cross goes on by a compaction, if that reaches further.
+func (s *Segment) cross(bridge File) {
+	if bridge.Kind == Compaction && bridge.last > s.Version {
+		s.Version, s.Head, s.Changes = bridge.last, bridge, append(s.Changes, bridge.Path())
+	}
 }

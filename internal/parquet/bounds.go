@@ -198,16 +198,21 @@ func (b Bounds) stored(t Type) (low, high []byte, ok bool) {
 			high = append(bytes.Clone(high[:len(high)-1]), high[len(high)-1]+1)
 		}
 	}
-	low, high = append([]byte{}, low...), append([]byte{}, high...)
-	if t.IsFloat() { // a zero stands for both zeros
-		if Float(low) == 0 {
-			low[len(low)-1] = 0x80
-		}
-		if Float(high) == 0 {
-			high[len(high)-1] = 0
-		}
-	}
+	low, high = WidenZeros(t, low, high)
 	return low, high, true
+}
+
+// WidenZeros returns copies of two bounds in which a zero stands for both
+// zeros, since some readers rank -0 below 0.
+func WidenZeros(t Type, low, high []byte) (_, _ []byte) {
+	low, high = append([]byte{}, low...), append([]byte{}, high...)
+	if t.IsFloat() && Float(low) == 0 {
+		low[len(low)-1] = 0x80
+	}
+	if t.IsFloat() && Float(high) == 0 {
+		high[len(high)-1] = 0
+	}
+	return low, high
 }
 
 func shortened(value []byte, t Type) []byte {

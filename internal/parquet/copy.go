@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"fmt"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -13,22 +14,17 @@ const portableEncodings = 1<<format.Plain | 1<<format.PlainDictionary | 1<<forma
 
 // Copy prepares the chunk that the reader was just reset to for a file with
 // the given leaf, as it is. The leaves must have the same type and levels. It
-// returns nil where the chunk has to be encoded again instead.
-func (r *ChunkReader) Copy(to *Node, codec Codec) (*EncodedChunk, error) {
+// returns nil where the chunk has to be encoded again instead. V2 pages stay V2
+// unless onlyV1 forbids it: whoever read the input reads them.
+func (r *ChunkReader) Copy(to *Node, codec Codec, onlyV1 bool) (*EncodedChunk, error) {
 	from := r.chunk
 	if from.Codec != codec || from.encodings&^portableEncodings != 0 {
 		return nil, nil
 	}
-	// Writers do not mix page versions, so the first data page speaks for all.
-	h, _, err := r.nextPage()
-	dataOffset := int64(0)
-	if err == nil && h.kind == format.DictionaryPage {
-		dataOffset = r.offset - from.offset
-		h, _, err = r.nextPage()
-	}
-	if r.offset = from.offset; err != nil {
+	dataOffset, hasV2, err := r.walk()
+	if err != nil {
 		return nil, r.wrap(err)
-	} else if h.kind != format.DataPage {
+	} else if hasV2 && onlyV1 {
 		return nil, nil
 	}
 
@@ -44,6 +40,31 @@ func (r *ChunkReader) Copy(to *Node, codec Codec) (*EncodedChunk, error) {
 		return nil, err
 	}
 	return c, r.copyPageIndex(c)
+}
+
+// walk checks every page's header and checksum, without decompressing it, so
+// that a damaged chunk is not merged into a file with sound ones.
+func (r *ChunkReader) walk() (dataOffset int64, hasV2 bool, err error) {
+	defer func() { r.offset = r.chunk.offset }()
+	var entries int64
+	for r.offset < r.chunk.offset+r.chunk.Bytes {
+		first := r.offset == r.chunk.offset
+		h, _, err := r.nextPage()
+		switch {
+		case err != nil:
+			return 0, false, err
+		case h.kind == format.DictionaryPage && first:
+			dataOffset = r.offset - r.chunk.offset
+		case h.kind == format.DataPage || h.kind == format.DataPageV2:
+			entries, hasV2 = entries+h.entries, hasV2 || h.kind == format.DataPageV2
+		default:
+			return 0, false, fmt.Errorf("unexpected page of type %d before offset %d", h.kind, r.offset)
+		}
+	}
+	if entries != r.chunk.Entries {
+		return 0, false, fmt.Errorf("its pages hold %d values, and the footer says %d", entries, r.chunk.Entries)
+	}
+	return dataOffset, hasV2, nil
 }
 
 // measure finds the chunk's statistics. The footer's are used only for types

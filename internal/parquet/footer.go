@@ -3,6 +3,7 @@ package parquet
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -13,6 +14,15 @@ var errEncrypted = errors.New("the file is encrypted, and Parquet encryption is 
 type RowGroup struct {
 	Rows   int64
 	Chunks []Chunk
+}
+
+// Extent is the range of the file that holds the row group's pages.
+func (g *RowGroup) Extent() (offset, length int64) {
+	offset, end := int64(math.MaxInt64), int64(0)
+	for i := range g.Chunks {
+		offset, end = min(offset, g.Chunks[i].offset), max(end, g.Chunks[i].offset+g.Chunks[i].Bytes)
+	}
+	return offset, max(end-offset, 0)
 }
 
 // A Chunk is where and how one leaf of one row group is stored.

@@ -45,7 +45,7 @@ func (v *visit) vacuum(ctx context.Context, order Order, report *JobReport) erro
 		return err
 	}
 	// A run that was killed after its commit left manifests that name the old files.
-	if v.pass && !v.dryRun && manifest.Enabled(state) {
+	if v.round != nil && !v.dryRun && manifest.Enabled(state) {
 		snapshot, err := v.table.Snapshot(ctx)
 		if err != nil {
 			return err
@@ -58,7 +58,7 @@ func (v *visit) vacuum(ctx context.Context, order Order, report *JobReport) erro
 	shown := 0
 	result, err := vacuum.Run(ctx, state, vacuum.Options{
 		Retention: retention(order.Retention, policy.Vacuum.Retain, state.Metadata.FileRetention),
-		Lite:      order.Lite, Remember: v.pass, DryRun: v.dryRun, MaxDeleteBytes: policy.Vacuum.MaxDeleteBytes,
+		Lite:      order.Lite, Remember: v.round != nil, DryRun: v.dryRun, MaxDeleteBytes: policy.Vacuum.MaxDeleteBytes,
 		Progress: func(done, total int) {
 			if bar == nil {
 				bar = v.bar(Vacuum, int64(total), false)
@@ -107,7 +107,7 @@ func (v *visit) checkpoint(ctx context.Context, report *JobReport) error {
 		report.Reason = fmt.Sprintf("version %d has a checkpoint", result.Version)
 	default:
 		report.Status, report.Files, report.Bytes = v.worked(), result.Files, result.Bytes
-		if !v.pass {
+		if v.round == nil {
 			report.Reason = fmt.Sprintf("version %d", result.Version)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"time"
 
 	"github.com/maintainer/maintainer/storage"
@@ -25,6 +26,9 @@ const (
 type memory struct {
 	Version int               `json:"version"`
 	LastRun map[Job]time.Time `json:"last_run"`
+
+	// Waiting is since when each partition has been left to its writers.
+	Waiting map[Job]map[string]time.Time `json:"waiting,omitempty"`
 
 	changed bool
 }
@@ -48,6 +52,18 @@ func loadMemory(ctx context.Context, store storage.Store) (*memory, error) {
 
 func (m *memory) ran(job Job, at time.Time) {
 	m.LastRun[job], m.changed = at.UTC().Truncate(time.Second), true
+}
+
+func (m *memory) wait(job Job, partitions map[string]time.Time) {
+	if maps.EqualFunc(m.Waiting[job], partitions, time.Time.Equal) {
+		return
+	}
+	if m.changed = true; m.Waiting == nil {
+		m.Waiting = map[Job]map[string]time.Time{}
+	}
+	if m.Waiting[job] = partitions; len(partitions) == 0 {
+		delete(m.Waiting, job)
+	}
 }
 
 // save leaves a newer release's file as it is.

@@ -1,8 +1,10 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -23,20 +25,21 @@ type round struct {
 	policy  policies.Policy
 	memory  *memory
 	started time.Time
-	refusal error
+
+	setAside error // the first that did not end the pass
 }
 
 // Pass runs every job that is due on a table, or of those only the given ones.
 // A job that fails ends the pass over that table, since what comes after it deletes.
 func (r *Runner) Pass(ctx context.Context, table policies.Table, only []Job) *TableReport {
-	return r.visit(table, func(v *visit) (err error) {
+	return r.visit(ctx, table, func(v *visit) (err error) {
 		mode := v.settings.Stated().Mode
 		if mode == policies.Off {
 			v.report.Reason = "its mode is off"
 			return nil
 		}
-		v.pass, v.dryRun = true, v.dryRun || mode == policies.PlanOnly
-		p := round{visit: v, only: only, started: v.table.Clock.Now()}
+		p := &round{visit: v, only: only, started: v.table.Clock.Now()}
+		v.round, v.dryRun = p, v.dryRun || mode == policies.PlanOnly
 		if p.state, p.policy, err = v.load(ctx, delta.Checkpoint|delta.Vacuum|delta.CleanLog); err != nil {
 			return err
 		}
@@ -52,7 +55,7 @@ func (r *Runner) Pass(ctx context.Context, table policies.Table, only []Job) *Ta
 			err = errors.Join(err, p.memory.save(ctx, v.table.Store))
 		}
 		if err == nil {
-			return p.refusal
+			return p.setAside
 		}
 		return err
 	})
@@ -67,7 +70,15 @@ func (p *round) since(job Job, period time.Duration) planner.Verdict {
 	return planner.Elapsed(p.memory.LastRun[job], period, p.started)
 }
 
-// runIf runs a job that is due. One that is refused does not keep the others from running.
+func (p *round) inWindow(verdict planner.Verdict) planner.Verdict {
+	if open, _ := p.policy.Window.Open(p.table.Clock.Now().In(p.policy.Zone)); verdict.Due && !open {
+		return planner.Verdict{Reason: fmt.Sprintf("outside the window %s (%s)", p.policy.Window, p.policy.Zone)}
+	}
+	return verdict
+}
+
+// runIf runs a job that is due. One that is refused, or that left a file
+// which it cannot rewrite, does not keep the others from running.
 func (p *round) runIf(ctx context.Context, verdict planner.Verdict, order Order) (*JobReport, error) {
 	if !verdict.Due {
 		report := &JobReport{Job: order.Job, Status: Skipped, Reason: verdict.Reason}
@@ -75,8 +86,8 @@ func (p *round) runIf(ctx context.Context, verdict planner.Verdict, order Order)
 		return report, nil
 	}
 	report, err := p.run(ctx, order, verdict.Reason)
-	if report.Status == Refused {
-		p.refusal, err = err, nil
+	if report.Status == Refused || errors.Is(err, errNotPurged) {
+		p.setAside, err = cmp.Or(p.setAside, err), nil
 	}
 	return report, err
 }
@@ -87,7 +98,7 @@ func (p *round) erase(ctx context.Context) error {
 	if p.policy.Purge.EraseWithin == 0 || !p.wanted(Purge) {
 		return nil
 	}
-	verdict := p.since(Purge, p.policy.Purge.Every)
+	verdict := p.inWindow(p.since(Purge, p.policy.Purge.Every))
 	report, err := p.runIf(ctx, verdict, Order{Job: Purge})
 	if verdict.Due && complete(report) {
 		p.memory.ran(Purge, p.started)
@@ -117,11 +128,11 @@ func (p *round) rearrange(ctx context.Context) error {
 }
 
 func (p *round) hasDeletedRows() bool {
-	return !p.dryRun && slices.ContainsFunc(p.snapshot.Files, func(f *delta.File) bool { return f.DeletionVector() != nil })
+	return !p.dryRun && p.snapshot != nil && slices.ContainsFunc(p.snapshot.Files, func(f *delta.File) bool { return f.DeletionVector() != nil })
 }
 
 func (p *round) rewriteIfDue(ctx context.Context, job Job, every time.Duration) (*JobReport, error) {
-	report, err := p.runIf(ctx, p.since(job, every), Order{Job: job})
+	report, err := p.runIf(ctx, p.inWindow(p.since(job, every)), Order{Job: job})
 	if report.Status == Done {
 		p.memory.ran(job, p.started)
 	}

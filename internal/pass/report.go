@@ -57,16 +57,12 @@ func StatusOf(err error) Status {
 		return Interrupted
 	case errors.Is(err, delta.ErrRefused):
 		return Refused
-	case errors.Is(err, policies.ErrInvalid), errors.Is(err, delta.ErrShortRetention), errors.Is(err, errUnsupportedTable):
+	case errors.Is(err, policies.ErrInvalid), errors.Is(err, delta.ErrShortRetention):
 		return Invalid
 	default:
 		return Failed
 	}
 }
-
-// errUnsupportedTable is a table's own location being wrong. The same fault in
-// a path that its log holds is the table's, and a failure.
-var errUnsupportedTable = errors.New("cannot open the table")
 
 // A TableReport is what was done to one table. Its JSON fields are public.
 type TableReport struct {
@@ -77,6 +73,14 @@ type TableReport struct {
 	Reason  string       `json:"reason,omitempty"`
 	Error   string       `json:"error,omitempty"`
 	Jobs    []*JobReport `json:"jobs"`
+	Traffic
+}
+
+// Traffic is what went to and from an object store, retries included.
+type Traffic struct {
+	Requests     int64 `json:"requests,omitempty"`
+	BytesRead    int64 `json:"bytes_read,omitempty"`
+	BytesWritten int64 `json:"bytes_written,omitempty"`
 }
 
 // A JobReport is what one job did, or would do. Its JSON fields are public.
@@ -98,6 +102,7 @@ type JobReport struct {
 	FilesDeferred int64   `json:"files_deferred,omitempty"`
 	Versions      []int64 `json:"versions,omitempty"`
 	Seconds       float64 `json:"seconds"`
+	Traffic
 
 	Warnings []string    `json:"warnings,omitempty"`
 	Bins     []BinReport `json:"bins,omitempty"`  // of a planned rewrite

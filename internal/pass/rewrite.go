@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/maintainer/maintainer/compact"
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/rewrite"
+	"github.com/maintainer/maintainer/internal/stores"
+	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/planner"
+	"github.com/maintainer/maintainer/policies"
 	"github.com/maintainer/maintainer/zorder"
 )
 
@@ -37,7 +41,13 @@ func (v *visit) plan(ctx context.Context, order Order) (planner.Rewrite, error) 
 	if err != nil {
 		return planner.Rewrite{}, err
 	}
-	request := planner.Request{Snapshot: v.snapshot, Policy: policy, Now: v.table.Clock.Now(), Pass: v.pass, Full: order.Full}
+	request := planner.Request{Snapshot: v.snapshot, Policy: policy, Now: v.table.Clock.Now(), Pass: v.round != nil, Full: order.Full}
+	if v.round != nil || policy.Commit == policies.Exclusive && stores.IsS3(v.table.Store.Location()) {
+		var open bool
+		if open, request.NotAfter = policy.Window.Open(request.Now.In(policy.Zone)); !open {
+			request.NotAfter = request.Now
+		}
+	}
 	switch order.Job {
 	case ZOrder:
 		return planner.Cluster(request)
@@ -52,18 +62,46 @@ func (v *visit) plan(ctx context.Context, order Order) (planner.Rewrite, error) 
 	}
 }
 
-// rewrite runs a plan, and then plans again for the partitions where a bin was
-// lost, or where several bins may each have left a file part full.
 func (v *visit) rewrite(ctx context.Context, order Order, report *JobReport) error {
 	plan, err := v.plan(ctx, order)
-	if report.Reason = plan.Reason; err != nil || len(plan.Bins) == 0 {
+	if report.Reason = plan.Reason; err != nil {
+		return err
+	}
+	// An erasure deadline does not wait for writers.
+	if v.round != nil && order.Job != Purge {
+		busy, err := v.round.leaveBusy(ctx, order.Job, &plan)
+		if err != nil {
+			return err
+		}
+		defer reportBusy(report, busy, plan.Policy.WriterQuiet)
+	}
+	if len(plan.Bins) == 0 {
+		return nil
+	}
+	if _, err := rewrite.NewRewriter(plan.Request, v.Resources); err != nil { // which may refuse
+		return err
+	}
+	if err := v.mayCommit(ctx, &plan.Snapshot.State, plan.Policy); err != nil {
 		return err
 	}
 	if v.dryRun {
 		describePlan(plan, report)
-		_, err := rewrite.NewRewriter(plan.Request, v.Resources) // which may refuse
-		return err
+		return nil
 	}
+	return v.carryOut(ctx, order, plan, report)
+}
+
+func reportBusy(report *JobReport, files int64, quiet time.Duration) {
+	if files > 0 {
+		report.Status, report.FilesDeferred = Deferred, report.FilesDeferred+files
+		report.Reason += fmt.Sprintf("; an update, delete or merge read the partitions of %s within %s",
+			units.Count(files, "file"), units.Duration(quiet))
+	}
+}
+
+// carryOut runs a plan, and then plans again for the partitions where a bin was
+// lost, or where several bins may each have left a file part full.
+func (v *visit) carryOut(ctx context.Context, order Order, plan planner.Rewrite, report *JobReport) error {
 	var left []error
 	for round := 1; len(plan.Bins) > 0; round++ {
 		result, err := v.execute(ctx, order.Job, plan)
@@ -88,9 +126,16 @@ func (v *visit) rewrite(ctx context.Context, order Order, report *JobReport) err
 		slices.Sort(again)
 		plan.Bins = slices.DeleteFunc(plan.Bins, func(bin planner.Bin) bool {
 			_, found := slices.BinarySearch(again, bin.Partition)
-			return !found
+			return !found && order.Job != Purge
 		})
-		report.FilesDeferred = 0
+		// Whoever won the race may be a MERGE that will come again.
+		if report.FilesDeferred = 0; v.round != nil && order.Job != Purge {
+			busy, err := v.round.leaveBusy(ctx, "", &plan)
+			if err != nil {
+				return err
+			}
+			defer reportBusy(report, busy, plan.Policy.WriterQuiet)
+		}
 	}
 	v.saw(&v.snapshot.State)
 	return conclude(order, report, left)
@@ -117,13 +162,15 @@ func crowded(plan planner.Rewrite) []string {
 	return partitions
 }
 
+var errNotPurged = errors.New("some deleted data could not be purged")
+
 func conclude(order Order, report *JobReport, left []error) error {
 	for _, reason := range left {
 		report.Warnings = append(report.Warnings, "left as it is: "+reason.Error())
 	}
 	switch {
 	case order.Job == Purge && len(left) > 0:
-		return fmt.Errorf("some deleted data could not be purged: %w", errors.Join(left...))
+		return fmt.Errorf("%w: %w", errNotPurged, errors.Join(left...))
 	case report.FilesDeferred > 0:
 		report.Status = Deferred
 	case len(report.Versions) > 0:

@@ -4,13 +4,14 @@ package pass
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
+	"regexp"
 	"time"
 
 	"github.com/maintainer/maintainer/compact"
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/parallel"
+	"github.com/maintainer/maintainer/internal/stores"
 	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/policies"
 )
@@ -30,8 +31,8 @@ type Runner struct {
 	// NewBar may be nil. Amounts are bytes, or else files.
 	NewBar func(label string, total int64, bytes bool) Bar
 
-	// Open may be nil, for delta.Open.
-	Open func(location string) (*delta.Table, error)
+	// Open may be nil, for the store that the table's location and policy name.
+	Open func(context.Context, policies.Table) (*delta.Table, error)
 }
 
 // An Order is a job to run now, whether or not it is due.
@@ -49,25 +50,27 @@ type visit struct {
 	table    *delta.Table
 	report   *TableReport
 	dryRun   bool
-	pass     bool
+	round    *round // nil for a job on demand
+	cleared  bool   // to commit
 
 	snapshot *delta.Snapshot // loaded when first needed
 }
 
-func (r *Runner) visit(registered policies.Table, work func(*visit) error) *TableReport {
+func (r *Runner) visit(ctx context.Context, registered policies.Table, work func(*visit) error) *TableReport {
 	v := &visit{
 		Runner: r, settings: registered.Settings, dryRun: r.DryRun,
-		report: &TableReport{Table: registered.Location, Name: registered.Name, Status: Skipped, Jobs: []*JobReport{}},
+		report: &TableReport{Table: withoutSecrets(registered.Location), Name: registered.Name, Status: Skipped, Jobs: []*JobReport{}},
 	}
 	open := r.Open
 	if open == nil {
-		open = delta.Open
+		open = openTable
 	}
 	err := func() (err error) {
 		defer parallel.Recover(&err)
-		if v.table, err = open(registered.Location); err != nil {
-			return fmt.Errorf("%w: %w", errUnsupportedTable, err)
+		if v.table, err = open(ctx, registered); err != nil {
+			return err
 		}
+		defer func() { v.report.Traffic = v.trafficSince(Traffic{}) }()
 		v.table.UniFormRefreshedElsewhere = v.settings.Stated().UniFormRefreshedElsewhere
 		return work(v)
 	}()
@@ -79,7 +82,7 @@ func (r *Runner) visit(registered policies.Table, work func(*visit) error) *Tabl
 
 // Do runs one job on a table. It keeps no state there.
 func (r *Runner) Do(ctx context.Context, table policies.Table, order Order) *TableReport {
-	return r.visit(table, func(v *visit) error {
+	return r.visit(ctx, table, func(v *visit) error {
 		_, err := v.run(ctx, order, "")
 		return err
 	})
@@ -89,7 +92,7 @@ func (r *Runner) Do(ctx context.Context, table policies.Table, order Order) *Tab
 func (v *visit) run(ctx context.Context, order Order, because string) (report *JobReport, err error) {
 	report = &JobReport{Job: order.Job, Status: Skipped}
 	v.report.Jobs = append(v.report.Jobs, report)
-	started := v.table.Clock.Now()
+	started, traffic := v.table.Clock.Now(), v.trafficSince(Traffic{})
 	switch order.Job {
 	case Vacuum:
 		err = v.vacuum(ctx, order, report)
@@ -101,6 +104,7 @@ func (v *visit) run(ctx context.Context, order Order, because string) (report *J
 		err = v.rewrite(ctx, order, report)
 	}
 	report.Seconds = v.table.Clock.Now().Sub(started).Round(time.Millisecond).Seconds()
+	report.Traffic = v.trafficSince(traffic)
 	if because != "" && report.Status != Skipped {
 		report.Reason = joinReasons(because, report.Reason)
 	}
@@ -113,6 +117,17 @@ func (v *visit) run(ctx context.Context, order Order, because string) (report *J
 	v.report.Status = Worst(v.report.Status, report.Status)
 	return report, err
 }
+
+func (v *visit) trafficSince(earlier Traffic) Traffic {
+	usage, _ := stores.UsageOf(v.table.Store)
+	return Traffic{usage.Requests - earlier.Requests, usage.BytesRead - earlier.BytesRead, usage.BytesWritten - earlier.BytesWritten}
+}
+
+var secretInURI = regexp.MustCompile(`(://)[^/@:]*:[^@]*@|(://[^?]*)\?.*`)
+
+// withoutSecrets drops a password or a token, which makes a location invalid,
+// so that the report of that does not spread it.
+func withoutSecrets(location string) string { return secretInURI.ReplaceAllString(location, "$1$2") }
 
 func joinReasons(first, second string) string {
 	if second == "" {

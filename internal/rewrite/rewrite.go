@@ -19,6 +19,7 @@ import (
 	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/planner"
+	"github.com/maintainer/maintainer/policies"
 )
 
 const (
@@ -74,8 +75,8 @@ type Result struct {
 type Job struct {
 	Method     engine.Method
 	Tags       func(planner.Bin) map[string]string
-	ZOrderBy   []string
-	BinsAtOnce int // or 0 for as many as the options allow
+	ZOrderBy   []string // without any, the method keeps the rows' order
+	BinsAtOnce int      // or 0 for as many as the options allow
 }
 
 // NewRewriter returns the engine for a plan.
@@ -86,8 +87,8 @@ func NewRewriter(plan planner.Request, options Options) (*engine.Rewriter, error
 	options, settings := options.WithDefaults(), plan.Policy.Compact
 	return engine.New(plan.Snapshot.State, engine.Settings{
 		TargetBytes: settings.TargetBytes, SmallBytes: settings.SmallBytes, Compression: settings.Compression,
-		Threads: options.Threads, WindowBytes: min(maxWindowBytes, options.MemoryBytes/(2*windowsPerBin)),
-		Progress: options.Progress,
+		Threads: options.Threads, WindowBytes: min(maxWindowBytes, max(options.MemoryBytes/(2*windowsPerBin), units.KiB)),
+		Verify: plan.Policy.Verify == policies.VerifyChecksum, Progress: options.Progress,
 	})
 }
 
@@ -110,6 +111,7 @@ type run struct {
 func Run(ctx context.Context, plan planner.Rewrite, rewriter *engine.Rewriter, job Job, options Options) (Result, error) {
 	txn, err := conflict.Begin(plan.Snapshot, conflict.Operation{
 		Predicate: plan.Policy.Compact.Where, ZOrderBy: job.ZOrderBy, Auto: plan.Pass, Full: plan.Full,
+		KeepsOrder: len(job.ZOrderBy) == 0, NotAfter: plan.NotAfter,
 	})
 	if err != nil {
 		return Result{}, err
@@ -151,7 +153,7 @@ func (r *run) rewrite(ctx context.Context, bin planner.Bin) error {
 	r.result.Left = append(r.result.Left, outcome.Left...)
 	for _, group := range outcome.Groups {
 		done := conflict.Bin{
-			Inputs: group.Inputs, Tags: r.job.Tags(bin),
+			Inputs: group.Inputs, InputRows: group.InputRows, Tags: r.job.Tags(bin),
 			PartitionValues: r.rewriter.Schema().PartitionValues(group.Inputs[0].Partition()),
 		}
 		for _, output := range group.Outputs {
@@ -159,7 +161,9 @@ func (r *run) rewrite(ctx context.Context, bin planner.Bin) error {
 		}
 		r.finished, r.files = append(r.finished, done), r.files+len(group.Inputs)
 	}
-	if r.files >= batchFiles || r.plan.Snapshot.Table.Clock.Now().Sub(r.lastCommit) >= batchTime {
+	now := r.plan.Snapshot.Table.Clock.Now()
+	closing := !r.plan.NotAfter.IsZero() && r.plan.NotAfter.Sub(now) < batchTime
+	if r.files >= batchFiles || now.Sub(r.lastCommit) >= batchTime || closing {
 		return r.commit(ctx)
 	}
 	return nil

@@ -58,7 +58,8 @@ func bounds(c Column) (low, high []byte) {
 	}
 	switch {
 	case t.IsFloat():
-		low, high = spell(t, b.Min), spell(t, b.Max)
+		low, high = parquet.WidenZeros(t, b.Min, b.Max)
+		low, high = spell(t, low), spell(t, high)
 		if low[0] == '"' || high[0] == '"' { // infinities, which not every engine parses
 			return nil, nil
 		}

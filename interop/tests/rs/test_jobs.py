@@ -16,7 +16,7 @@ def policy(tmp_path):
     """Makes a compaction and a checkpoint due on a small table that was changed a moment ago."""
     defaults = {"writer_quiet": "0s", "compact": {"min_files": 2}, "checkpoint": {"every": 1}}
     path = tmp_path / "policy.json"
-    path.write_text(json.dumps({"version": 1, "defaults": defaults, "tables": [{"path": "rs-*"}]}))
+    path.write_text(json.dumps({"version": 1, "defaults": defaults}))
     return str(path)
 
 

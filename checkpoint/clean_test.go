@@ -1,0 +1,153 @@
+package checkpoint_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/maintainer/maintainer/checkpoint"
+	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/tabletest"
+	"github.com/maintainer/maintainer/internal/units"
+	"github.com/maintainer/maintainer/storage"
+)
+
+// history plays steps: c for a commit, k for a checkpoint, and a number of days to pass.
+func history(t *testing.T, options tabletest.Options, steps string) *tabletest.Table {
+	table := tabletest.New(t, options)
+	for step := range strings.FieldsSeq(steps) {
+		var days float64
+		switch _, err := fmt.Sscan(step, &days); {
+		case err == nil:
+			table.Clock.Advance(time.Duration(days * float64(units.Day)))
+		case step == "k":
+			write(t, table)
+		default:
+			table.Append("", 1)
+		}
+	}
+	return table
+}
+
+func clean(t *testing.T, table *delta.Table, dryRun bool) (checkpoint.CleanResult, error) {
+	t.Helper()
+	state, err := table.State(t.Context())
+	must(t, err)
+	return checkpoint.CleanLog(t.Context(), state, checkpoint.CleanOptions{DryRun: dryRun})
+}
+
+func TestLogStartsAtTheNewestExpiredCheckpoint(t *testing.T) {
+	protected := tabletest.Options{
+		Features: []string{"checkpointProtection"}, Properties: map[string]string{"delta.requireCheckpointProtectionBeforeVersion": "3"},
+	}
+	for name, c := range map[string]struct {
+		options tabletest.Options
+		steps   string
+		first   int64
+	}{
+		"expired checkpoints":       {steps: "c k c c k c 40 c k", first: 3},
+		"no checkpoint":             {steps: "c c 40"},
+		"young checkpoint":          {steps: "c 40 c k"},
+		"cutoff falls to midnight":  {steps: "c k 30.2"},
+		"all of it has expired":     {steps: "c c k 31", first: 2},
+		"a clock ran backwards":     {steps: "c k 5 c -2 c k 40", first: 1},
+		"a run crosses the cutoff":  {steps: "c k 40 c -39 c k 40", first: 1},
+		"the table forbids it":      {tabletest.Options{Properties: map[string]string{"delta.enableExpiredLogCleanup": "false"}}, "c k 40", 0},
+		"the table keeps it longer": {tabletest.Options{Properties: map[string]string{"delta.logRetentionDuration": "interval 1000 weeks"}}, "c k 400", 0},
+		"protection has expired":    {protected, "c c c k 40", 3},
+	} {
+		table := history(t, c.options, c.steps)
+		before := table.Names(logdir.Dir)
+		planned, err := clean(t, table.Open(nil), true)
+		if must(t, err); !slices.Equal(before, table.Names(logdir.Dir)) {
+			t.Errorf("%s: the dry run changed the log", name)
+		}
+		result, err := clean(t, table.Open(nil), false)
+		must(t, err)
+		left := table.Names(logdir.Dir)
+		if !strings.HasPrefix(left[0], strings.TrimSuffix(logdir.CommitName(c.first), "json")) || table.Get(logdir.CommitName(c.first)) == nil ||
+			!slices.Equal(planned.Names, result.Names) || len(left)+len(result.Names) != len(before) {
+			t.Errorf("%s: the log is %v, want it from version %d", name, left, c.first)
+		}
+	}
+}
+
+func TestProtectedHistoryGoesAllOrNothing(t *testing.T) {
+	table := history(t, tabletest.Options{Features: []string{"checkpointProtection"}}, "c k c 40")
+	table.Commit(table.Metadata(map[string]string{"delta.requireCheckpointProtectionBeforeVersion": "3"}))
+	write(t, table)
+	if result, err := clean(t, table.Open(nil), false); err != nil || len(result.Names) > 0 {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestInCommitTimestampsOutrankFileTimes(t *testing.T) {
+	options := tabletest.Options{Features: []string{"inCommitTimestamp"}, Properties: map[string]string{"delta.enableInCommitTimestamps": "true"}}
+	table := history(t, options, "c k 40 c k")
+	for _, name := range table.Names(logdir.Dir) {
+		table.Put(name, table.Get(name)) // as a copy of the table would
+	}
+	result, err := clean(t, table.Open(nil), false)
+	if must(t, err); !slices.Equal(result.Names, []string{logdir.CommitName(0)}) {
+		t.Errorf("deleted %v", result.Names)
+	}
+}
+
+func TestDamagedBaseStopsIt(t *testing.T) {
+	table := history(t, tabletest.Options{}, "c k 40 c k")
+	table.Put(logdir.CheckpointName(1), []byte("PAR1 and no more"))
+	if _, err := clean(t, table.Open(nil), false); err == nil || table.Get(logdir.CommitName(0)) == nil {
+		t.Errorf("got %v and the log %v", err, table.Names(logdir.Dir))
+	}
+}
+
+func TestCompanionsGoWithTheirVersions(t *testing.T) {
+	table := history(t, tabletest.Options{}, "c c k c 40")
+	name := func(format string, versions ...any) string {
+		return logdir.Dir + "/" + fmt.Sprintf(format, versions...)
+	}
+	gone := []string{name("%020d.crc", 1), name("%020d.%020d.compacted.json", 2, 3), name(".%020d.json.crc", 0)}
+	kept := []string{name("%020d.crc", 2), name(".%020d.json.crc", 2), name("notes.txt")}
+	for _, file := range append(gone, kept...) {
+		table.Put(file, nil)
+	}
+	_, err := clean(t, table.Open(nil), false)
+	must(t, err)
+	for _, file := range append(gone, kept...) {
+		if (table.Get(file) != nil) != slices.Contains(kept, file) {
+			t.Errorf("%s: the log is %v", file, table.Names(logdir.Dir))
+		}
+	}
+}
+
+func TestV2CleanUpKeepsNeededSidecarsAndWritesAClassicCheckpoint(t *testing.T) {
+	fixtures := tabletest.Fixtures(t)
+	clock := tabletest.NewClock()
+	table := fixtures[slices.IndexFunc(fixtures, func(f tabletest.Fixture) bool { return f.Name == "spark-v2-checkpoint-json" })].Load(t, clock)
+	before, err := table.Snapshot(t.Context())
+	must(t, err)
+	stale, young := logdir.Sidecars+"/stale.parquet", logdir.Sidecars+"/young.parquet"
+	must(t, storage.WriteFile(t.Context(), table.Store, stale, nil))
+	clock.Advance(40 * units.Day)
+	must(t, storage.WriteFile(t.Context(), table.Store, young, nil))
+
+	result, err := clean(t, table, false)
+	if must(t, err); !slices.Contains(result.Names, stale) || slices.Contains(result.Names, young) {
+		t.Errorf("deleted %v", result.Names)
+	}
+	classic := logdir.CheckpointName(before.CheckpointVersion)
+	for range 2 { // from the classic checkpoint, and then from Spark's with its sidecars
+		after, err := table.Snapshot(t.Context())
+		must(t, err)
+		tabletest.SameRows(t, tabletest.Rows(t, before), tabletest.Rows(t, after))
+		if classic != "" {
+			_, err = table.Store.Stat(t.Context(), classic)
+			must(t, err)
+			must(t, table.Store.Delete(t.Context(), []string{classic}))
+		}
+		classic = ""
+	}
+}

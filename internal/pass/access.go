@@ -1,0 +1,155 @@
+package pass
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/stores"
+	"github.com/maintainer/maintainer/policies"
+	"github.com/maintainer/maintainer/storage"
+)
+
+// historyCommits is how far back we look for who writes a table.
+const historyCommits = 100
+
+func storeConfig(access policies.Access) stores.Config {
+	return stores.Config{
+		Endpoint: access.Endpoint, Region: access.Region, Profile: access.Profile, RoleARN: access.Role,
+		Account: access.Account, Encryption: access.Encryption, KMSKey: access.KMSKey,
+	}
+}
+
+func openTable(ctx context.Context, registered policies.Table) (*delta.Table, error) {
+	policy, location := registered.Settings.Stated(), registered.Location
+	config := storeConfig(policy.Access)
+	if lock := policy.DynamoDB; policy.Commit == policies.DynamoDB && stores.IsS3(location) {
+		config.DynamoDB = &stores.DynamoDB{Table: lock.Table, Scheme: lock.Scheme, Endpoint: lock.Endpoint, Region: lock.Region}
+	}
+	if err := stores.Check(location); err != nil {
+		return nil, policies.Invalid(err)
+	}
+	store, err := stores.Open(ctx, location, config)
+	if err != nil {
+		return nil, err
+	}
+	table := delta.New(store)
+	table.OpenElsewhere = func(folder string) (storage.Store, error) {
+		access, listed := registered.Settings.AccessTo(folder)
+		// A log must not be able to make us read whatever our credentials reach.
+		if !listed && kindOf(folder) != kindOf(store.Location()) {
+			return nil, fmt.Errorf("it lies in %s, on another kind of store than its table; "+
+				"add that place to `stores` in the policy to allow reading it", folder)
+		}
+		if !listed {
+			access = policy.Access
+		}
+		return stores.Open(ctx, folder, storeConfig(access))
+	}
+	return table, nil
+}
+
+func kindOf(location string) string {
+	scheme, _, _ := strings.Cut(strings.ToLower(location), ":")
+	return map[string]string{"s3": "s3", "s3a": "s3", "abfs": "azure", "abfss": "azure", "az": "azure", "gs": "gcs", "file": "disk"}[scheme]
+}
+
+// mayCommit refuses unless our commits and the other writers' exclude each
+// other. Only on S3 does that depend on how they are set up.
+func (v *visit) mayCommit(ctx context.Context, state *delta.State, policy policies.Policy) error {
+	if !stores.IsS3(v.table.Store.Location()) || policy.Commit == policies.DynamoDB || v.cleared {
+		return nil
+	}
+	if policy.Commit == policies.Exclusive {
+		if open, _ := policy.Window.Open(v.table.Clock.Now().In(policy.Zone)); !open {
+			return fmt.Errorf("%w: `commit: exclusive` is promised only inside the window %q; wait for it, "+
+				"or pass --commit exclusive if nobody else writes now", delta.ErrRefused, policy.Window)
+		}
+		return nil
+	}
+	writers, err := writersOf(ctx, state)
+	if err != nil {
+		return err
+	}
+	if policy.Commit == "" {
+		return fmt.Errorf(noMode, delta.ErrRefused, describeWriters(writers))
+	}
+	maps.DeleteFunc(writers, func(family, engine string) bool {
+		return family == "delta-rs" || family == "maintainer" || slices.ContainsFunc(policy.AcceptWriters, func(name string) bool {
+			return strings.EqualFold(name, family) || strings.HasPrefix(strings.ToLower(engine), strings.ToLower(name))
+		})
+	})
+	if len(writers) > 0 {
+		return fmt.Errorf(unsafeWriters, delta.ErrRefused, describeWriters(writers), strings.Join(slices.Sorted(maps.Keys(writers)), ","))
+	}
+	if v.dryRun {
+		return nil
+	}
+	if err = stores.ProbeConditionalPut(ctx, v.table.Store); errors.Is(err, stores.ErrNoConditionalPut) {
+		err = fmt.Errorf("%w: %w; use `commit: dynamodb` or `commit: exclusive`", delta.ErrRefused, err)
+	}
+	v.cleared = err == nil
+	return err
+}
+
+const noMode = `%w: on S3 the commit mode is never guessed, since a wrong one can lose a writer's data.
+Choose one with --commit, or with ` + "`commit`" + ` in the policy:
+  conditional  every writer sends If-None-Match, as delta-rs and Trino do
+  dynamodb     every writer takes the lock of Spark's S3DynamoDBLogStore
+  exclusive    nobody else writes while we run
+Writers in the table's history: %s`
+
+const unsafeWriters = `%w: conditional commits are safe only if every writer uses them, and the history shows %s,
+which may overwrite a commit. Use --commit dynamodb or exclusive; or, if they do send
+conditions or have stopped for good, vouch for them with --accept-writers %s (accept_writers in a policy)`
+
+// writersOf returns the families of engines in the recent history, each with
+// the name that it gave. An idle writer is invisible, so this is evidence only
+// against a mode.
+func writersOf(ctx context.Context, state *delta.State) (map[string]string, error) {
+	writers := map[string]string{}
+	err := state.Recent(ctx, historyCommits, func(c *delta.Commit) bool {
+		if family, engine := familyOf(c.Info); writers[family] == "" {
+			writers[family] = engine
+		}
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	staged, err := state.Table.Store.List(ctx, logdir.Dir+"/.tmp", "")
+	if len(staged) > 0 {
+		writers["dynamodb"] = "files of a DynamoDB lock in _delta_log/.tmp"
+	}
+	return writers, err
+}
+
+func familyOf(info delta.CommitInfo) (family, engine string) {
+	for _, name := range []string{info.EngineInfo, info.ClientVersion, info.ClusterID} {
+		for _, family := range []string{"maintainer", "delta-rs", "databricks", "kernel", "apache-spark", "trino", "flink"} {
+			if strings.HasPrefix(strings.ToLower(name), family) {
+				return strings.TrimPrefix(family, "apache-"), name
+			}
+		}
+	}
+	if info.EngineInfo != "" {
+		return "unknown", info.EngineInfo
+	}
+	return "unknown", "commits that name no engine"
+}
+
+func describeWriters(writers map[string]string) string {
+	var parts []string
+	for _, family := range slices.Sorted(maps.Keys(writers)) {
+		parts = append(parts, fmt.Sprintf("%s (%s)", family, writers[family]))
+	}
+	if parts == nil {
+		return "none"
+	}
+	return strings.Join(parts, ", ")
+}

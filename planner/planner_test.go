@@ -1,0 +1,132 @@
+package planner_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/tabletest"
+	"github.com/maintainer/maintainer/internal/units"
+	"github.com/maintainer/maintainer/planner"
+	"github.com/maintainer/maintainer/policies"
+)
+
+var update = flag.Bool("update", false, "rewrite the expected plans in testdata/planner")
+
+// Each case has a section "files", a line for each file in order of arrival:
+//
+//	NAME SIZE [part=P] [age=DURATION] [deleted=ROWS of 100] [cube=ID] [by=COLUMN] [provider=NAME]
+//
+// Every other section is named "JOB [pass] [full] [; key: value]..." and holds its plan.
+func TestCases(t *testing.T) {
+	paths, err := filepath.Glob("../testdata/planner/*.txt")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no cases: %v", err)
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			archive, err := txtar.ParseFile(path)
+			tabletest.Must(t, err)
+			table := tableOf(t, string(archive.Files[0].Data))
+			for i, section := range archive.Files[1:] {
+				got := plan(t, table, section.Name)
+				if archive.Files[1+i].Data = []byte(got); got != string(section.Data) && !*update {
+					t.Errorf("%s:\n%s\nwant:\n%s", section.Name, got, section.Data)
+				}
+			}
+			if *update {
+				tabletest.Must(t, os.WriteFile(path, txtar.Format(archive), 0o666))
+			}
+		})
+	}
+}
+
+func tableOf(t *testing.T, files string) *tabletest.Table {
+	table := tabletest.New(t, tabletest.Options{
+		Partitioned: true, Fields: []tabletest.Object{tabletest.Field("id", "long"), tabletest.Field("other", "long")},
+	})
+	var actions []tabletest.Object
+	for line := range strings.Lines(files) {
+		words, options := strings.Fields(line), map[string]string{}
+		for _, word := range words[2:] {
+			key, value, _ := strings.Cut(word, "=")
+			options[key] = value
+		}
+		size, err := units.ParseSize(words[1])
+		tabletest.Must(t, err)
+		age, err := units.ParseDuration(cmp.Or(options["age"], "0"))
+		tabletest.Must(t, err)
+		add := tabletest.Add{
+			Path: words[0], Size: size, PartitionValues: map[string]*string{"part": new(cmp.Or(options["part"], "a"))},
+			ModificationTime: table.Clock.Now().Add(-age).UnixMilli(), Stats: `{"numRecords":100}`, Provider: options["provider"],
+		}
+		if deleted, err := strconv.ParseInt(options["deleted"], 10, 64); err == nil {
+			add.DeletionVector = &delta.DeletionVector{StorageType: "i", Cardinality: deleted}
+		}
+		if options["cube"] != "" {
+			// The tags as they are stored. Every later release must go on reading them.
+			add.Tags = map[string]string{
+				"maintainer.cube": options["cube"], "maintainer.cube.curve": "zorder",
+				"maintainer.cube.columns": `[["` + cmp.Or(options["by"], "id") + `"]]`,
+			}
+		}
+		actions = append(actions, add.Action())
+	}
+	table.Commit(actions...)
+	return table
+}
+
+func plan(t *testing.T, table *tabletest.Table, name string) string {
+	parts := strings.Split(name, "; ")
+	var settings policies.Settings
+	for _, setting := range parts[1:] {
+		key, value, _ := strings.Cut(setting, ": ")
+		var err error
+		settings, err = settings.With(key, value)
+		tabletest.Must(t, err)
+	}
+	request := planner.Request{
+		Snapshot: table.Snapshot(), Policy: settings.Stated(), Now: table.Clock.Now(),
+		Pass: strings.Contains(parts[0], "pass"), Full: strings.Contains(parts[0], "full"),
+	}
+	plan, err := map[string]func(planner.Request) (planner.Rewrite, error){
+		"compact": planner.Compact, "zorder": planner.Cluster,
+		"purge": func(r planner.Request) (planner.Rewrite, error) { return planner.Purge(r, nil) },
+	}[strings.Fields(parts[0])[0]](request)
+	if err != nil {
+		return fmt.Sprintln("error:", err)
+	}
+	text := plan.Reason + "\n"
+	for _, bin := range plan.Bins {
+		text += bin.Partition + ":"
+		for _, f := range bin.Files {
+			text += " " + f.Path()
+		}
+		if bin.KeepsCube {
+			text += " (stays in its cube)"
+		}
+		text += "\n"
+	}
+	return text
+}
+
+func TestElapsed(t *testing.T) {
+	now := tabletest.NewClock().Now()
+	for since, want := range map[time.Duration]bool{
+		0: false, 23 * time.Hour: false, units.Day - 2*time.Second: true, 2 * units.Day: true,
+		-time.Minute: false, -units.Day: true, // another machine's clock was wrong
+	} {
+		if got := planner.Elapsed(now.Add(-since), units.Day, now); got.Due != want {
+			t.Errorf("a daily job that ran %v ago: %+v", since, got)
+		}
+	}
+}
