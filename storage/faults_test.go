@@ -179,7 +179,12 @@ func TestFewRequests(t *testing.T) {
 		}
 		wantRequests(t, store, 1, func() { _, _ = store.Stat(t.Context(), "absent") })
 		const written = 1000 + 3<<20
-		if usage, _ := stores.UsageOf(store); usage.BytesWritten != written || usage.BytesRead/1000 != 2*written/1000 {
+		var envelopes int64
+		if strings.HasPrefix(store.Location(), "gs:") {
+			envelopes = 1000 // Google's client wraps each file in a multipart body
+		}
+		usage, _ := stores.UsageOf(store)
+		if usage.BytesWritten < written || usage.BytesWritten > written+envelopes || usage.BytesRead/1000 != 2*written/1000 {
 			t.Errorf("the usage is %+v", usage)
 		}
 	})

@@ -1,8 +1,12 @@
 package storetest
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
+	"mime"
+	"mime/multipart"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -78,8 +82,28 @@ func (o *objects) gcsUpload(w http.ResponseWriter, r *http.Request, body []byte)
 	case r.URL.Query().Get("uploadType") == "resumable":
 		w.Header().Set("Location", "/session?"+url.Values{"name": {key}, "id": {uuid.NewString()}}.Encode())
 	default:
-		o.put(key, body)
+		data, err := gcsMedia(r, body)
+		if err != nil {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		o.put(key, data)
+		writeJSON(w, o.gcsResource(key))
 	}
+}
+
+// gcsMedia returns the part of a multipart upload that follows the metadata.
+func gcsMedia(r *http.Request, body []byte) ([]byte, error) {
+	_, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // without a boundary, no part is found
+	parts := multipart.NewReader(bytes.NewReader(body), params["boundary"])
+	if _, err := parts.NextPart(); err != nil {
+		return nil, err
+	}
+	media, err := parts.NextPart()
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(media)
 }
 
 func (o *objects) gcsSession(w http.ResponseWriter, r *http.Request, body []byte) {
@@ -91,14 +115,23 @@ func (o *objects) gcsSession(w http.ResponseWriter, r *http.Request, body []byte
 		w.WriteHeader(499)
 		return
 	}
-	if _, err := fmt.Sscanf(r.Header.Get("Content-Range"), "bytes %d-%d/%s", &first, &last, &total); err != nil || first > len(o.parts[id]) {
+	span := r.Header.Get("Content-Range")
+	if _, err := fmt.Sscanf(span, "bytes */%d", &first); err == nil { // an empty last chunk
+		total = strconv.Itoa(first)
+	} else if _, err := fmt.Sscanf(span, "bytes %d-%d/%s", &first, &last, &total); err != nil {
+		w.WriteHeader(http.StatusBadRequest)
+		return
+	}
+	if first > len(o.parts[id]) {
 		w.WriteHeader(http.StatusBadRequest)
 		return
 	}
 	if o.parts[id] = append(o.parts[id][:first], body...); total != "*" {
-		o.put(r.URL.Query().Get("name"), o.parts[id])
+		key := r.URL.Query().Get("name")
+		o.put(key, o.parts[id])
+		writeJSON(w, o.gcsResource(key))
 		return
 	}
 	w.Header().Set("Range", fmt.Sprint("bytes=0-", last))
-	w.WriteHeader(http.StatusPermanentRedirect)
+	w.Header().Set("X-Http-Status-Code-Override", "308") // as the SDK asks, in place of that status
 }

@@ -1,10 +1,14 @@
 package gcs
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net/http"
-	"net/url"
+	"strconv"
 	"time"
+
+	api "google.golang.org/api/storage/v1"
 
 	"github.com/maintainer/maintainer/storage/internal/object"
 )
@@ -14,30 +18,33 @@ type bucket struct {
 	name string
 }
 
-func (b *bucket) objectsPath() string          { return "/storage/v1/b/" + b.name + "/o" }
-func (b *bucket) objectPath(key string) string { return b.objectsPath() + "/" + url.PathEscape(key) }
-
-type resource struct {
-	Name    string
-	Size    int64 `json:",string"`
-	Updated time.Time
-}
-
-func (r resource) entry() object.Entry {
-	return object.Entry{Key: r.Name, Bytes: r.Size, Modified: r.Updated}
+func entryOf(o *api.Object) (object.Entry, error) {
+	if o == nil {
+		return object.Entry{}, errGarbled
+	}
+	// Vacuum would take an object without a time for a very old one.
+	modified, err := time.Parse(time.RFC3339, o.Updated)
+	if err != nil {
+		return object.Entry{}, errGarbled
+	}
+	return object.Entry{Key: o.Name, Bytes: int64(o.Size), Modified: modified}, nil
 }
 
 func (b *bucket) Get(ctx context.Context, key string, want object.Range) (object.Body, error) {
-	query, header := url.Values{"alt": {"media"}}, http.Header{}
+	call := b.objects.Get(b.name, key).Context(ctx)
 	if want.Version != "" {
-		query.Set("ifGenerationMatch", want.Version)
+		generation, err := strconv.ParseInt(want.Version, 10, 64)
+		if err != nil {
+			return object.Body{}, fmt.Errorf("the generation %q is not a number", want.Version)
+		}
+		call.IfGenerationMatch(generation)
 	}
 	if span := want.Header(); span != "" {
-		header.Set("Range", span)
+		call.Header().Set("Range", span)
 	}
-	reply, err := b.send(ctx, request{method: http.MethodGet, url: b.endpoint + b.objectPath(key) + "?" + query.Encode(), header: header})
+	reply, err := call.Download() //nolint:bodyclose // the caller closes it
 	if err != nil {
-		return object.Body{}, onStatus(err, http.StatusNotFound, object.MaybeMissing)
+		return object.Body{}, onStatus(failure(err), http.StatusNotFound, object.MaybeMissing)
 	}
 	return object.Body{
 		ReadCloser: reply.Body, Length: reply.ContentLength,
@@ -46,30 +53,32 @@ func (b *bucket) Get(ctx context.Context, key string, want object.Range) (object
 }
 
 func (b *bucket) Head(ctx context.Context, key string) (object.Entry, error) {
-	var found resource
-	_, err := b.call(ctx, request{method: http.MethodGet, url: b.endpoint + b.objectPath(key) + "?fields=size,updated"}, &found)
-	return found.entry(), onStatus(err, http.StatusNotFound, object.MaybeMissing)
+	found, err := b.objects.Get(b.name, key).Fields("size,updated").Context(ctx).Do()
+	if err != nil {
+		return object.Entry{}, onStatus(failure(err), http.StatusNotFound, object.MaybeMissing)
+	}
+	return entryOf(found)
 }
 
 func (b *bucket) List(ctx context.Context, prefix, after, token string) (object.Page, error) {
-	query := url.Values{"prefix": {prefix}, "delimiter": {"/"}, "fields": {"nextPageToken,prefixes,items(name,size,updated)"}}
+	call := b.objects.List(b.name).Prefix(prefix).Delimiter("/").Fields("nextPageToken,prefixes,items(name,size,updated)")
 	if after != "" {
-		query.Set("startOffset", after)
+		call.StartOffset(after)
 	}
 	if token != "" {
-		query.Set("pageToken", token)
+		call.PageToken(token)
 	}
-	var out struct {
-		NextPageToken string
-		Prefixes      []string
-		Items         []resource
-	}
-	if _, err := b.call(ctx, request{method: http.MethodGet, url: b.endpoint + b.objectsPath() + "?" + query.Encode()}, &out); err != nil {
-		return object.Page{}, noBucket(err)
+	out, err := call.Context(ctx).Do()
+	if err != nil || out == nil {
+		return object.Page{}, noBucket(failure(cmp.Or(err, errGarbled)))
 	}
 	page := object.Page{Next: out.NextPageToken}
 	for _, item := range out.Items {
-		page.Entries = append(page.Entries, item.entry())
+		entry, err := entryOf(item)
+		if err != nil {
+			return object.Page{}, err
+		}
+		page.Entries = append(page.Entries, entry)
 	}
 	for _, folder := range out.Prefixes {
 		page.Entries = append(page.Entries, object.Entry{Key: folder, Folder: true})

@@ -10,6 +10,7 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -20,7 +21,7 @@ import (
 
 func (b *bucket) Delete(ctx context.Context, keys []string) error {
 	if len(keys) == 1 {
-		_, err := b.call(ctx, request{method: http.MethodDelete, url: b.endpoint + b.objectPath(keys[0])}, nil)
+		err := failure(b.objects.Delete(b.name, keys[0]).Context(ctx).Do())
 		if err == nil || object.FailureOf(err).Status == http.StatusNotFound {
 			return nil
 		}
@@ -29,12 +30,16 @@ func (b *bucket) Delete(ctx context.Context, keys []string) error {
 	boundary := uuid.NewString()
 	var body bytes.Buffer
 	for i, key := range keys {
-		fmt.Fprintf(&body, "--%s\r\nContent-Type: application/http\r\nContent-ID: <%d>\r\n\r\nDELETE %s HTTP/1.1\r\n\r\n\r\n",
-			boundary, i, b.objectPath(key))
+		fmt.Fprintf(&body, "--%s\r\nContent-Type: application/http\r\nContent-ID: <%d>\r\n\r\nDELETE /storage/v1/b/%s/o/%s HTTP/1.1\r\n\r\n\r\n",
+			boundary, i, b.name, url.PathEscape(key))
 	}
 	fmt.Fprintf(&body, "--%s--\r\n", boundary)
-	header := http.Header{"Content-Type": {"multipart/mixed; boundary=" + boundary}}
-	reply, err := b.send(ctx, request{http.MethodPost, b.endpoint + "/batch/storage/v1", header, body.Bytes()})
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, b.endpoint.String()+"/batch/storage/v1", &body)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "multipart/mixed; boundary="+boundary)
+	reply, err := b.send(request)
 	if err != nil {
 		return err
 	}
@@ -69,6 +74,7 @@ func checkBatch(reply *http.Response, keys []string) error {
 		if answered[i] = true; answer.StatusCode >= 300 && answer.StatusCode != http.StatusNotFound {
 			failed.Add(keys[i], refusal(answer))
 		}
+		_ = answer.Body.Close() // the next part reports a broken reply
 	}
 	if len(answered) < len(keys) {
 		return &object.Failure{Kind: object.Passing, Message: fmt.Sprintf("%d of %d deletes were answered", len(answered), len(keys))}

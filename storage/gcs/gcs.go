@@ -1,20 +1,23 @@
 // Package gcs keeps tables in Google Cloud Storage.
 //
-// Credentials come from Google's auth library, and the calls go straight to the
-// JSON API. Both of Google's storage clients link gRPC and protobuf, which every
-// run would pay for at start-up, even on a table on disk.
+// It uses Google's client for the JSON API, and Google's auth library. The client
+// has no call for a batch or for cancelling an upload, so those two are made here.
 package gcs
 
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"net/http"
+	"net/url"
 	"os"
 	"strings"
 	"sync"
 
 	"cloud.google.com/go/auth"
 	"cloud.google.com/go/auth/credentials"
+	"google.golang.org/api/option"
+	api "google.golang.org/api/storage/v1"
 
 	"github.com/maintainer/maintainer/internal/stores/address"
 	"github.com/maintainer/maintainer/storage"
@@ -31,7 +34,8 @@ type Config struct {
 
 // A Client opens stores that share credentials and connections.
 type Client struct {
-	endpoint    string
+	endpoint    *url.URL
+	objects     *api.ObjectsService
 	kmsKey      string
 	http        object.Doer
 	credentials func() (*auth.Credentials, error) // nil for an emulator
@@ -47,10 +51,18 @@ func NewClient(config Config) (*Client, error) {
 	if err := address.CheckEndpoint(endpoint); err != nil {
 		return nil, err
 	}
-	c := &Client{
-		endpoint: strings.TrimSuffix(strings.TrimRight(endpoint, "/"), "/storage/v1"),
-		kmsKey:   config.KMSKey, http: object.NewClient(),
+	root, err := url.Parse(strings.TrimSuffix(strings.TrimRight(endpoint, "/"), "/storage/v1"))
+	if err != nil {
+		return nil, err
 	}
+	c := &Client{endpoint: root, kmsKey: config.KMSKey, http: object.NewClient()}
+	// Given an HTTP client, the SDK looks for no credentials. Its debug log would show uploads' URLs.
+	service, err := api.NewService(context.Background(), option.WithHTTPClient(&http.Client{Transport: transport{c}}),
+		option.WithEndpoint(root.String()+"/storage/v1/"), option.WithLogger(slog.New(slog.DiscardHandler)))
+	if err != nil {
+		return nil, err
+	}
+	c.objects = service.Objects
 	if endpoint != emulator && strings.HasPrefix(strings.ToLower(endpoint), "https:") {
 		c.credentials = rememberSuccess(func() (*auth.Credentials, error) {
 			return credentials.DetectDefault(&credentials.DetectOptions{

@@ -1,60 +1,63 @@
 package gcs
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/maintainer/maintainer/storage/internal/object"
 )
 
 const maxErrorBytes = 64 << 10
 
-type request struct {
-	method string
-	url    string
-	header http.Header
-	body   []byte
+var errGarbled = errors.New("the reply cannot be understood; is the endpoint right?")
+
+// A transport carries the SDK's requests. It fails with a *object.Failure for
+// any reply but a success, so the SDK neither follows a redirect nor retries.
+type transport struct{ *Client }
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	// For uploads, the SDK drops the endpoint's path.
+	if strings.HasPrefix(request.URL.Path, "/upload/storage/v1/") {
+		request.URL.Path, request.URL.RawPath = t.endpoint.Path+request.URL.Path, ""
+	}
+	if u, ok := request.Context().Value(uploadKey{}).(*upload); ok {
+		return u.roundTrip(request)
+	}
+	return t.send(request)
 }
 
 // send returns a successful reply, whose body the caller closes.
-func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
-	out, err := http.NewRequestWithContext(ctx, r.method, r.url, bytes.NewReader(r.body))
-	if err != nil {
-		return nil, errors.New("the request's URL is malformed") // an upload's URL is a secret
-	}
-	if r.header != nil {
-		out.Header = r.header
-	}
-	if err := c.authorize(ctx, out.Header); err != nil {
+func (c *Client) send(request *http.Request) (*http.Response, error) {
+	if err := c.authorize(request.Context(), request.Header); err != nil {
+		if request.Body != nil {
+			_ = request.Body.Close() // it is in memory
+		}
 		return nil, object.NoCredentials(err)
 	}
-	reply, err := c.http.Do(out)
-	if err != nil {
-		return nil, err
-	}
-	if reply.StatusCode < 300 || reply.StatusCode == statusResumeIncomplete && r.method == http.MethodPut {
-		return reply, nil
+	reply, err := c.http.Do(request)
+	if err != nil || reply.StatusCode < 300 {
+		return reply, err
 	}
 	defer reply.Body.Close()
 	return nil, refusal(reply)
 }
 
-// call sends a request, and decodes the reply into result unless that is nil.
-func (c *Client) call(ctx context.Context, r request, result any) (*http.Response, error) {
-	reply, err := c.send(ctx, r)
-	if err != nil {
-		return nil, err
+// failure strips what the SDK wraps around an error, since an upload's URL is a secret.
+func failure(err error) error {
+	if f, ok := errors.AsType[*object.Failure](err); ok {
+		return f
 	}
-	defer reply.Body.Close()
-	body, err := io.ReadAll(reply.Body)
-	if err == nil && result != nil && json.Unmarshal(body, result) != nil {
-		err = errors.New("the reply cannot be understood; is the endpoint right?")
+	for _, plain := range []error{nil, context.Canceled, context.DeadlineExceeded} {
+		if errors.Is(err, plain) {
+			return plain
+		}
 	}
-	return reply, err
+	return errGarbled
 }
 
 func refusal(reply *http.Response) *object.Failure {

@@ -1,83 +1,162 @@
 package gcs
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"io"
 	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
+
+	"google.golang.org/api/googleapi"
+	api "google.golang.org/api/storage/v1"
 
 	"github.com/maintainer/maintainer/storage/internal/object"
 )
 
-// The statuses with which a resumable upload goes on, and is cancelled.
-const (
-	statusResumeIncomplete = 308
-	statusCancelled        = 499
-)
+// statusCancelled is the reply to cancelling a resumable upload.
+const statusCancelled = 499
 
-func (b *bucket) uploadURL(kind, key string) string {
-	query := url.Values{"uploadType": {kind}, "name": {key}}
+// insert sends everything in one request if chunkBytes is 0.
+func (b *bucket) insert(ctx context.Context, key string, data io.Reader, chunkBytes int) *api.ObjectsInsertCall {
+	call := b.objects.Insert(b.name, &api.Object{Name: key, ContentType: "application/octet-stream"}).Name(key)
 	if b.kmsKey != "" {
-		query.Set("kmsKeyName", b.kmsKey)
+		call.KmsKeyName(b.kmsKey)
 	}
-	return b.endpoint + "/upload" + b.objectsPath() + "?" + query.Encode()
+	never := func(error) bool { return false }
+	return call.Media(data, googleapi.ChunkSize(chunkBytes)).WithRetry(nil, never).Fields("name").Context(ctx)
 }
 
 func (b *bucket) Put(ctx context.Context, key string, data []byte, ifAbsent bool) error {
-	r := request{http.MethodPost, b.uploadURL("media", key), http.Header{"Content-Type": {"application/octet-stream"}}, data}
+	call := b.insert(ctx, key, bytes.NewReader(data), 0)
 	if ifAbsent {
-		r.url += "&ifGenerationMatch=0"
+		call.IfGenerationMatch(0)
 	}
-	_, err := b.call(ctx, r, nil)
-	return onStatus(noBucket(err), http.StatusPreconditionFailed, object.Taken)
+	_, err := call.Do()
+	return onStatus(noBucket(failure(err)), http.StatusPreconditionFailed, object.Taken)
 }
 
+// An upload feeds parts to the SDK, which reads a whole file in one call and
+// cannot resume after an error. So its requests are retried below it, in roundTrip.
 type upload struct {
 	*Client
+	parts  *io.PipeWriter
+	cancel context.CancelFunc
+	done   chan struct{}
+
+	// Others may read these once done is closed.
 	session string
+	err     error
 }
+
+type uploadKey struct{}
 
 func (b *bucket) Begin(ctx context.Context, key string) (object.Upload, error) {
-	header := http.Header{"Content-Type": {"application/json"}}
-	reply, err := b.call(ctx, request{http.MethodPost, b.uploadURL("resumable", key), header, []byte("{}")}, nil)
-	if err != nil {
-		return nil, noBucket(err)
-	}
-	session, err := reply.Location()
-	if err != nil {
-		return nil, errors.New("the server started no resumable upload")
-	}
-	// Behind a proxy or a mapped port, the server's idea of its own host is wrong.
-	session.Scheme, session.Host = reply.Request.URL.Scheme, reply.Request.URL.Host
-	return &upload{b.Client, session.String()}, nil
+	data, parts := io.Pipe()
+	u := &upload{Client: b.Client, parts: parts, done: make(chan struct{})}
+	ctx, u.cancel = context.WithCancel(context.WithValue(ctx, uploadKey{}, u))
+	context.AfterFunc(ctx, func() { data.CloseWithError(ctx.Err()) })
+	go func() {
+		defer close(u.done)
+		defer u.cancel()
+		if _, err := b.insert(ctx, key, data, object.PartBytes).Do(); u.err == nil {
+			u.err = failure(err)
+		}
+	}()
+	return u, nil
 }
 
-// Put may be repeated, since GCS ignores the bytes that it already has.
-func (u *upload) Put(ctx context.Context, part object.Part) error {
-	end, total := part.Offset+int64(len(part.Data)), "*"
-	if part.Last {
-		total = strconv.FormatInt(end, 10)
+// roundTrip may repeat a chunk, since GCS ignores the bytes that it already has.
+func (u *upload) roundTrip(request *http.Request) (*http.Response, error) {
+	var last *http.Response
+	err := object.Retry(request.Context(), func() (err error) {
+		try := request.Clone(request.Context())
+		if request.GetBody != nil {
+			if try.Body, err = request.GetBody(); err != nil {
+				return err
+			}
+		}
+		reply, err := u.send(try)
+		if err != nil {
+			return err
+		}
+		last = reply
+		defer reply.Body.Close()
+		body, err := io.ReadAll(reply.Body)
+		if reply.Body = io.NopCloser(bytes.NewReader(body)); err != nil {
+			return err
+		}
+		if u.session == "" {
+			return u.noteSession(reply)
+		}
+		return checkKept(try, reply)
+	})
+	if err == nil {
+		return last, nil
 	}
-	header := http.Header{"Content-Range": {fmt.Sprintf("bytes %d-%d/%s", part.Offset, end-1, total)}}
-	reply, err := u.call(ctx, request{http.MethodPut, u.session, header, part.Data}, nil)
+	if u.err = err; u.session == "" {
+		u.err = noBucket(err)
+	}
+	if kind := object.FailureOf(err).Kind; kind == object.Passing || kind == object.Unreachable {
+		u.err = errors.New(err.Error()) // it has had its tries
+	}
+	return nil, err
+}
+
+func (u *upload) noteSession(reply *http.Response) error {
+	session, err := reply.Location()
 	if err != nil {
-		return err
+		return errors.New("the server started no resumable upload")
 	}
-	finished := reply.StatusCode != statusResumeIncomplete
-	if finished != part.Last || !finished && !strings.HasSuffix(reply.Header.Get("Range"), fmt.Sprint("-", end-1)) {
+	// Behind a proxy or a mapped port, the server's idea of its own host is wrong.
+	session.Scheme, session.Host = u.endpoint.Scheme, u.endpoint.Host
+	u.session = session.String()
+	reply.Header.Set("Location", u.session)
+	return nil
+}
+
+// checkKept reads how much of a chunk the server has stored, which the SDK does not.
+func checkKept(chunk *http.Request, reply *http.Response) error {
+	span, total, _ := strings.Cut(chunk.Header.Get("Content-Range"), "/")
+	_, end, _ := strings.Cut(span, "-")
+	finished := reply.Header.Get("X-Http-Status-Code-Override") != "308"
+	if finished != (total != "*") || !finished && !strings.HasSuffix(reply.Header.Get("Range"), "-"+end) {
 		return &object.Failure{Kind: object.Passing, Message: "the server did not keep all of a part"}
 	}
 	return nil
 }
 
-// Complete has nothing left to do after the last part.
-func (u *upload) Complete(context.Context, int) error { return nil }
+// Put returns once the SDK has copied the part. A later call reports a failure to send it.
+func (u *upload) Put(ctx context.Context, part object.Part) error {
+	defer context.AfterFunc(ctx, u.cancel)()
+	if _, err := u.parts.Write(part.Data); err != nil {
+		<-u.done
+		return cmp.Or(u.err, err)
+	}
+	return nil
+}
+
+func (u *upload) Complete(ctx context.Context, _ int) error {
+	defer context.AfterFunc(ctx, u.cancel)()
+	_ = u.parts.Close() // always nil
+	<-u.done
+	return u.err
+}
 
 func (u *upload) Abort(ctx context.Context) error {
-	_, err := u.call(ctx, request{method: http.MethodDelete, url: u.session}, nil)
+	u.cancel()
+	if <-u.done; u.session == "" {
+		return nil // no data was sent
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodDelete, u.session, nil)
+	if err != nil {
+		return failure(err)
+	}
+	reply, err := u.send(request)
+	if err == nil {
+		return reply.Body.Close()
+	}
 	switch object.FailureOf(err).Status {
 	case statusCancelled, http.StatusNotFound, http.StatusGone:
 		return nil
