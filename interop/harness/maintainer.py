@@ -30,7 +30,7 @@ class Maintainer:
         subprocess.run(["go", "build", "-o", binary, "./cmd/maintainer"], cwd=root, check=True)
         return cls(binary)
 
-    def run(self, table: Path, *args: str, code: int = 0) -> None:
+    def run(self, table: Path | str, *args: str, code: int = 0) -> None:
         # Flags are also read from the environment, where the caller's must not change a result.
         env = {k: v for k, v in os.environ.items() if not k.startswith("MAINTAINER_")}
         command = [str(self.binary), args[0], str(table), *args[1:]]

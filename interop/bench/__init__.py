@@ -1,0 +1,1 @@
+"""Benchmarks against delta-rs. They are not part of CI."""
