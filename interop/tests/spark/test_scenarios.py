@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from harness import disk, log, spark_read
-from harness.maintainer import COMPACT, FULL, NO_RETENTION, PURGE, REFUSED, ZORDER
+from harness.maintainer import COMPACT, FULL, NO_RETENTION, PURGE, ZORDER
 from harness.spark import forget
 from scenarios.spark import SCENARIOS
 
@@ -66,11 +66,13 @@ def test_full_compact(spark, maintainer, original, table):
 def test_zorder(spark, maintainer, scenario, original, table):
     if scenario.clustered:
         before = disk.digest(table)
-        maintainer.run(table, *ZORDER, code=REFUSED)
+        # Columns other than the table's own keys are a usage error.
+        maintainer.run(table, *ZORDER, code=2)
         assert disk.digest(table) == before
+        maintainer.rewrite(table, "zorder")
     else:
         maintainer.rewrite(table, *ZORDER)
-        assert_unchanged(spark, original, table)
+    assert_unchanged(spark, original, table)
 
 
 def test_purge(spark, maintainer, scenario, original, table):
