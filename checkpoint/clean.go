@@ -98,7 +98,8 @@ type cleaner struct {
 	sizes   []int64
 
 	// commitsEnd parts the commits, which go first, from the other names.
-	commitsEnd int
+	// Those from recentFrom on are young enough for a running job to build on.
+	commitsEnd, recentFrom int
 }
 
 // collect lists what can go once the log starts at a version.
@@ -112,6 +113,9 @@ func (c *cleaner) collect(ctx context.Context, base int64) error {
 				doomed[f.Name()] = true
 				if err := c.add(f.Path(), f, nil); err != nil {
 					return err
+				}
+				if info, err := f.Info(); commits && err == nil && info.ModTime().Before(dayAgo) {
+					c.recentFrom = len(c.result.Names)
 				}
 			}
 		}
@@ -212,20 +216,22 @@ func (c *cleaner) secure(ctx context.Context, base int64, dryRun bool) error {
 	return err
 }
 
-// delete goes from the oldest commit on, so that a stop leaves no gap.
+// delete goes from the oldest commit on, so that a stop leaves no gap. A store
+// keeps no order within a batch, so recent commits go one by one: a job that
+// still finds the one it read must be sure that the next was not deleted.
 func (c *cleaner) delete(ctx context.Context) error {
 	names, done := c.result.Names, 0
-	for _, part := range [][]string{names[:c.commitsEnd], names[c.commitsEnd:]} {
-		for batch := range slices.Chunk(part, deleteBatch) {
-			if err := c.state.Table.Store.Delete(ctx, batch); err != nil {
-				for _, size := range c.sizes[done:] {
-					c.result.Bytes -= size
-				}
-				c.result.Names = names[:done]
-				return err
+	batches := slices.Collect(slices.Chunk(names[:c.recentFrom], deleteBatch))
+	batches = slices.AppendSeq(batches, slices.Chunk(names[c.recentFrom:c.commitsEnd], 1))
+	for _, batch := range slices.AppendSeq(batches, slices.Chunk(names[c.commitsEnd:], deleteBatch)) {
+		if err := c.state.Table.Store.Delete(ctx, batch); err != nil {
+			for _, size := range c.sizes[done:] {
+				c.result.Bytes -= size
 			}
-			done += len(batch)
+			c.result.Names = names[:done]
+			return err
 		}
+		done += len(batch)
 	}
 	return nil
 }

@@ -35,13 +35,16 @@ func request(t *testing.T, table *tabletest.Table, settings ...string) planner.R
 
 func TestRandomTablesSurviveEveryRewrite(t *testing.T) {
 	for seed := range *seeds {
+		if testing.Short() && seed%5 != 1 {
+			continue
+		}
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			g := generator{rand.New(rand.NewPCG(uint64(seed), 1))}
 			for _, sorting := range []bool{false, true} {
 				table, keys := randomTable(t, g, seed%30 == 0)
 				want := tabletest.Rows(t, table.Snapshot())
-				r := request(t, table, "zorder.by", keys, "verify", "checksum",
+				r := request(t, table, "zorder.by", keys, "verify", "checksum", "zorder.curve", pick(g, "zorder", "hilbert", "linear"),
 					"compact.target_size", pick(g, "8KiB", "100KiB", "1GiB"),
 					"compact.compression", pick(g, "none", "snappy", "zstd", "gzip", "lz4_raw", "brotli"))
 				// Little memory splits row groups and makes a sort spill.

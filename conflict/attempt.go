@@ -95,6 +95,9 @@ func (a *attempt) put(ctx context.Context) error {
 		if err := a.catchUp(ctx); err != nil || a.undecided < 0 {
 			return err
 		}
+		if a.tooLate() {
+			break
+		}
 	}
 	return fmt.Errorf("write %s: %w", name, cmp.Or(err, errors.New("it cannot be read back")))
 }

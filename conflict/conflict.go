@@ -36,10 +36,11 @@ type Output struct {
 
 // A Bin is files, and the outputs that hold exactly their live rows.
 type Bin struct {
-	Inputs          []*delta.File
-	Outputs         []Output
-	PartitionValues map[string]*string
-	Tags            map[string]string
+	Inputs             []*delta.File
+	Outputs            []Output
+	PartitionValues    map[string]*string
+	Tags               map[string]string
+	ClusteringProvider string
 
 	// InputRows counts each input's stored rows, for an Operation that KeepsOrder.
 	InputRows []int64
@@ -108,7 +109,7 @@ func (t *Transaction) nameOf(uri string) string {
 func (t *Transaction) Lost(inputs []*delta.File) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if end := t.operation.NotAfter; t.outdated || !end.IsZero() && !t.table.Clock.Now().Before(end) {
+	if t.outdated || t.tooLate() {
 		return true
 	}
 	movable := t.operation.KeepsOrder && t.metadata.Flag("delta.enableDeletionVectors", false)
@@ -117,6 +118,10 @@ func (t *Transaction) Lost(inputs []*delta.File) bool {
 		r, regrown := t.regrown[name]
 		return t.touched[name] || regrown && (!movable || !r.onlyVectorChanged(f))
 	})
+}
+
+func (t *Transaction) tooLate() bool {
+	return !t.operation.NotAfter.IsZero() && !t.table.Clock.Now().Before(t.operation.NotAfter)
 }
 
 // Commit commits the bins that are not lost. It takes over their outputs: those

@@ -197,6 +197,27 @@ func TestUnansweredPut(t *testing.T) {
 	}
 }
 
+func TestPutThatMayStillLandKeepsItsFilesWhenTheLogGoesStale(t *testing.T) {
+	r := newRace(t, conflict.Operation{KeepsOrder: true})
+	r.DeleteRows(r.inputs[1], 1)
+	want := r.IDs()
+	head, next := logdir.CommitName(r.Version), logdir.CommitName(r.Version+1)
+	var inFlight []byte
+	r.onPut = func(_ int, put func() error) error {
+		must(t, put())
+		inFlight = r.Get(next)
+		r.Drop(next)
+		r.Clock.Advance(time.Minute)
+		r.Put(head, r.Get(head)) // as a second copy by a DynamoDB recovery would
+		return errors.New("timeout")
+	}
+	_, err := r.txn.Commit(t.Context(), r.bins)
+	r.Put(next, inFlight)
+	if got := r.IDs(); err == nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, and the rows %v for %v", err, got, want)
+	}
+}
+
 func TestGivesUpToAFasterWriter(t *testing.T) {
 	r := newRace(t, conflict.Operation{})
 	r.onPut = func(_ int, put func() error) error {

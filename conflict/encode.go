@@ -51,6 +51,7 @@ type fileAction struct {
 	Stats                   string                `json:"stats,omitzero"`
 	Tags                    map[string]string     `json:"tags,omitempty"`
 	DeletionVector          *delta.DeletionVector `json:"deletionVector,omitzero"`
+	ClusteringProvider      string                `json:"clusteringProvider,omitzero"`
 	BaseRowID               *int64                `json:"baseRowId,omitzero"`
 	DefaultRowCommitVersion *int64                `json:"defaultRowCommitVersion,omitzero"`
 }
@@ -68,7 +69,7 @@ func (a *attempt) encode(ctx context.Context, commitVersion int64) ([]byte, erro
 		for i, output := range bin.Outputs {
 			add := &fileAction{
 				Path: logpath.Encode(output.Name), PartitionValues: bin.PartitionValues, Size: output.Size,
-				ModificationTime: &now, Stats: output.Stats, Tags: bin.Tags,
+				ModificationTime: &now, Stats: output.Stats, Tags: bin.Tags, ClusteringProvider: bin.ClusteringProvider,
 			}
 			if bin.move != nil && bin.move.outputs[i] != nil {
 				add.DeletionVector, add.Stats = bin.move.outputs[i], loosened(add.Stats)
@@ -170,6 +171,7 @@ func (a *attempt) commitInfo(ctx context.Context, now int64) (*commitInfo, error
 		for _, key := range columns.ClusteringKeys() {
 			keys = append(keys, key.Path())
 		}
+		info.Parameters["zOrderBy"] = "[]"
 		info.Parameters["clusterBy"], info.Parameters["isFull"] = jsonList(keys...), a.operation.Full
 	}
 	if a.snapshot.Active("rowTracking", "delta.enableRowTracking") {

@@ -78,6 +78,13 @@ func (a *attempt) decide(ctx context.Context) error {
 		a.outcome.Version, a.outcome.Committed, a.undecided = version, a.bins, -1
 		return nil
 	}
+	// While its version is still to come, a put that timed out may yet land.
+	if a.snapshot.Version < version {
+		if a.snapshot.Version < version-1 || slices.ContainsFunc(a.bins, func(bin Bin) bool { return a.Lost(bin.Inputs) }) {
+			return delta.ErrStale
+		}
+		return nil
+	}
 	// Had it counted, none of its inputs would be as it was.
 	if !slices.ContainsFunc(a.bins, func(bin Bin) bool { return !a.Lost(bin.Inputs) }) {
 		return fmt.Errorf("%w, and other writers have changed the same files", delta.ErrStale)

@@ -22,6 +22,7 @@ type CommitInfo struct {
 	ClusterID         string `json:"clusterId"`
 	Parameters        struct {
 		Predicate          Parameter `json:"predicate"`
+		ZOrderBy           Parameter `json:"zOrderBy"`
 		NotMatchedBySource Parameter `json:"notMatchedBySourcePredicates"`
 	} `json:"operationParameters"`
 }

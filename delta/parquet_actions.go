@@ -10,6 +10,8 @@ import (
 	"github.com/maintainer/maintainer/storage"
 )
 
+var checkpointSchemas parquet.SchemaCache
+
 func readParquet(ctx context.Context, store storage.Store, name string, read func(*parquet.File) error) (err error) {
 	defer func() {
 		if err != nil {
@@ -22,7 +24,7 @@ func readParquet(ctx context.Context, store storage.Store, name string, read fun
 		return err
 	}
 	defer source.Close()
-	file, err := parquet.Open(source, source.Size(), nil)
+	file, err := parquet.Open(source, source.Size(), &checkpointSchemas)
 	if err != nil {
 		return err
 	}
@@ -52,12 +54,8 @@ func readChanges(ctx context.Context, file *parquet.File, into *changes) error {
 	for _, kind := range []string{"protocol", "metaData", "txn", "domainMetadata", "sidecar"} {
 		columns = append(columns, file.Schema.Root.Child(kind))
 	}
-	for _, leaf := range file.Schema.Leaves {
-		if top := leaf.Lineage()[0].Name; leaf.Type == parquet.BinaryType && top != "add" && top != "remove" {
-			leaf.Type = parquet.StringType // some writers leave the annotation off
-		}
-	}
 	r := record.NewReader(file, columns...)
+	r.BinaryIsText = true // some writers leave the annotation off
 	return eachBatch(ctx, r, func(rows int) error {
 		for _, column := range columns {
 			if !r.AnyPresent(column) {

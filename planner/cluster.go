@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,19 +14,16 @@ import (
 	"github.com/maintainer/maintainer/policies"
 )
 
-// cubeBytes bounds one sort, and so the disk that it spills to and the work
-// that a conflict can cost.
-const cubeBytes = 4 * units.GiB
-
-// Cluster plans to sort the files that are in no cube of the policy's columns.
+// Cluster plans to sort the files that are in no cube of the wanted columns and
+// curve. A clustered table's own keys decide those columns. The plan's policy
+// names what was decided.
 func Cluster(r Request) (Rewrite, error) {
-	if r.Snapshot.Protocol.Has("clustering") {
-		return Rewrite{}, fmt.Errorf("%w: the table has the feature clustering, so its own keys decide its order; "+
-			"use compact, which leaves its clustered files alone", delta.ErrRefused)
-	}
 	partitions, columns, err := r.partitions(r.Policy.Compact.Where)
 	if err != nil {
 		return Rewrite{}, err
+	}
+	if err := r.settleOrder(columns); err != nil {
+		return Rewrite{}, policies.Invalid(err)
 	}
 	keys, err := columns.SortKeys(r.Policy.ZOrder.By)
 	if err != nil {
@@ -34,14 +32,14 @@ func Cluster(r Request) (Rewrite, error) {
 	plan, layout := Rewrite{Request: r}, cube.NewLayout(keys, r.Policy.ZOrder.Curve)
 	unsorted := 0
 	for _, p := range partitions {
-		files, cubes := r.sortOut(p, layout)
+		files, cubes := r.sortOut(p, layout, sameColumns(columns, keys))
 		if len(files) == 0 {
 			continue
 		}
 		unsorted += len(files)
-		files = absorb(files, cubes)
+		files = r.absorb(files, cubes)
 		byArrival(files)
-		for _, run := range split(files, max(cubeBytes, 8*r.Policy.Compact.TargetBytes)) {
+		for _, run := range split(files, r.Policy.ZOrder.CubeBytes) {
 			plan.Bins = append(plan.Bins, Bin{Partition: p.label, Files: run, Required: true})
 		}
 	}
@@ -56,6 +54,24 @@ func Cluster(r Request) (Rewrite, error) {
 	return plan.checked()
 }
 
+func (r *Request) settleOrder(columns *schema.Schema) error {
+	order := &r.Policy.ZOrder
+	if !r.Snapshot.Protocol.Has("clustering") {
+		order.Curve = cmp.Or(order.Curve, "zorder")
+		return nil
+	}
+	keys := columns.ClusteringKeys()
+	if len(keys) == 0 {
+		return errors.New("the table is a clustered one without keys; give it some with ALTER TABLE ... CLUSTER BY")
+	}
+	// A pass may have its columns from `defaults`, which speak of other tables.
+	if !r.Pass && len(order.By) > 0 && !sameColumns(columns, keys)(order.By) {
+		return fmt.Errorf("the table is clustered by its own keys, %s; leave --by out, or change them with ALTER TABLE ... CLUSTER BY", names(keys))
+	}
+	order.By, order.Curve = schema.SplitNames(names(keys)), cmp.Or(order.Curve, "hilbert")
+	return nil
+}
+
 func names(keys []*schema.Field) string {
 	var paths []string
 	for _, key := range keys {
@@ -64,33 +80,48 @@ func names(keys []*schema.Field) string {
 	return strings.Join(paths, ", ")
 }
 
+// sameColumns returns a test of whether names are those of the keys, in any order.
+func sameColumns(columns *schema.Schema, keys []*schema.Field) func([]string) bool {
+	return func(names []string) bool {
+		return len(names) == len(keys) && !slices.ContainsFunc(names, func(name string) bool {
+			f, err := columns.Find(name)
+			return err != nil || !slices.Contains(keys, f)
+		})
+	}
+}
+
 // sortOut parts the files that need sorting from the cubes that are in order.
-func (r Request) sortOut(p *partition, layout cube.Layout) (unsorted []*delta.File, cubes [][]*delta.File) {
-	places := map[string]int{}
+func (r Request) sortOut(p *partition, layout cube.Layout, areKeys func([]string) bool) (unsorted []*delta.File, cubes [][]*delta.File) {
+	places := map[any]int{}
 	for _, f := range p.files {
-		switch id, sortedBy := cube.Of(f); {
-		case f.ClusteringProvider() != "" && !r.Full:
-		case id == "" || sortedBy != layout || r.Full:
+		var sort any
+		if id, sortedBy := cube.Of(f); id != "" && sortedBy == layout {
+			sort = id
+		} else if foreign := r.SortedElsewhere[f]; foreign != nil && r.Policy.ZOrder.Curve == "zorder" && areKeys(foreign.Columns) {
+			sort = foreign
+		}
+		switch {
+		case r.Full || sort == nil && !cube.IsAnothers(f):
 			unsorted = append(unsorted, f)
-		default:
-			if _, known := places[id]; !known {
-				places[id], cubes = len(cubes), append(cubes, nil)
+		case sort != nil:
+			if _, known := places[sort]; !known {
+				places[sort], cubes = len(cubes), append(cubes, nil)
 			}
-			cubes[places[id]] = append(cubes[places[id]], f)
+			cubes[places[sort]] = append(cubes[places[sort]], f)
 		}
 	}
 	return unsorted, cubes
 }
 
-// absorb adds the cubes that are no larger than what is being sorted anyway,
-// and a lone tiny file. A byte is then rewritten only when its cube doubles,
-// and cubes stay few.
-func absorb(files []*delta.File, cubes [][]*delta.File) []*delta.File {
+// absorb adds the cubes that are about as large as what is being sorted anyway,
+// or smaller, and a lone tiny file. A byte is then rewritten only when its cube
+// about doubles, and cubes stay few.
+func (r Request) absorb(files []*delta.File, cubes [][]*delta.File) []*delta.File {
 	slices.SortStableFunc(cubes, func(a, b []*delta.File) int { return cmp.Compare(sizeOf(a), sizeOf(b)) })
-	size := sizeOf(files)
+	size, tiny := sizeOf(files), min(tinyBytes, r.Policy.Compact.SmallBytes)
 	for _, other := range cubes {
 		more := sizeOf(other)
-		if more <= size && size+more <= cubeBytes || len(other) == 1 && more < tinyBytes {
+		if size+more <= r.Policy.ZOrder.CubeBytes && (more <= size+size/4 || len(other) == 1 && more < tiny) {
 			files, size = append(files, other...), size+more
 		}
 	}

@@ -69,9 +69,9 @@ func (t compactTally) reason(plan Rewrite) string {
 	}
 }
 
-func isClustered(f *delta.File) bool {
+func (r Request) isClustered(f *delta.File) bool {
 	id, _ := cube.Of(f)
-	return id != "" || f.ClusteringProvider() != ""
+	return id != "" || f.ClusteringProvider() != "" || r.SortedElsewhere[f] != nil
 }
 
 func hasDeletedRows(f *delta.File) bool {
@@ -85,11 +85,11 @@ func (r Request) isDirty(f *delta.File) bool {
 func (r *Rewrite) compactPartition(p *partition, tally *compactTally) {
 	var files []*delta.File
 	for _, f := range p.files {
-		dirty := r.isDirty(f) && f.ClusteringProvider() == "" // the others are another engine's to recluster
+		dirty := r.isDirty(f) && !cube.IsAnothers(f) // the others are another engine's to recluster
 		if dirty {
 			tally.dirty++
 		}
-		if dirty || r.isSmall(f) && !isClustered(f) {
+		if dirty || r.isSmall(f) && !r.isClustered(f) {
 			files = append(files, f)
 		}
 	}
@@ -149,10 +149,10 @@ func (r *Rewrite) addBins(p *partition, files []*delta.File, required bool) (tak
 // rows in order and its bounds tight. It returns the other files.
 func (r *Rewrite) purgeClustered(p *partition, files []*delta.File) []*delta.File {
 	return slices.DeleteFunc(files, func(f *delta.File) bool {
-		if isClustered(f) {
+		if r.isClustered(f) {
 			r.Bins = append(r.Bins, Bin{Partition: p.label, Files: []*delta.File{f}, Required: true, KeepsCube: true})
 		}
-		return isClustered(f)
+		return r.isClustered(f)
 	})
 }
 

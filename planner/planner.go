@@ -30,7 +30,14 @@ type Request struct {
 
 	// NotAfter, unless zero, is the time from which nothing may be committed.
 	NotAfter time.Time
+
+	// SortedElsewhere holds the files that another engine is known to have
+	// Z-ordered. Those of one sort share a pointer.
+	SortedElsewhere map[*delta.File]*ForeignSort
 }
+
+// A ForeignSort is one Z-order by another engine.
+type ForeignSort struct{ Columns []string }
 
 // A Rewrite is a plan to replace files. Without bins, nothing is due.
 type Rewrite struct {

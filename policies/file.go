@@ -18,7 +18,8 @@ const maxFileBytes = 4 * units.MiB
 // A Config is a policy file. Its zero value gives every table the defaults.
 type Config struct {
 	Tables      []Table
-	MemoryBytes int64 // or 0
+	MemoryBytes int64  // or 0
+	SpillDir    string // or ""
 
 	stores   []store
 	defaults []setting

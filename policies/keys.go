@@ -42,24 +42,26 @@ var keys = map[string]keyParser{
 	"max_defer":    key(units.ParseDuration, func(p *Policy) *time.Duration { return &p.MaxDefer }),
 
 	"commit":            key(oneOf(Conditional, DynamoDB, Exclusive), func(p *Policy) *CommitMode { return &p.Commit }),
-	"accept_writers":    key(parseWriters, func(p *Policy) *[]string { return &p.AcceptWriters }),
+	"accept_writers":    key(parseNames, func(p *Policy) *[]string { return &p.AcceptWriters }),
 	"dynamodb.table":    key(anyText, func(p *Policy) *string { return &p.DynamoDB.Table }),
 	"dynamodb.scheme":   key(oneOf("s3", "s3a"), func(p *Policy) *string { return &p.DynamoDB.Scheme }),
 	"dynamodb.endpoint": key(parseEndpoint, func(p *Policy) *string { return &p.DynamoDB.Endpoint }),
 	"dynamodb.region":   key(anyText, func(p *Policy) *string { return &p.DynamoDB.Region }),
 
-	"compact.enabled":     key(parseBool, func(p *Policy) *bool { return &p.Compact.Enabled }),
-	"compact.target_size": key(parseTarget, func(p *Policy) *int64 { return &p.Compact.TargetBytes }),
-	"compact.small_below": parseSmallBelow,
-	"compact.min_files":   key(atLeast(2), func(p *Policy) *int { return &p.Compact.MinFiles }),
-	"compact.where":       key(parseWhere, func(p *Policy) *string { return &p.Compact.Where }),
-	"compact.every":       key(units.ParseDuration, func(p *Policy) *time.Duration { return &p.Compact.Every }),
-	"compact.compression": key(parseCompression, func(p *Policy) *string { return &p.Compact.Compression }),
+	"compact.enabled":      key(parseBool, func(p *Policy) *bool { return &p.Compact.Enabled }),
+	"compact.target_size":  key(parseTarget, func(p *Policy) *int64 { return &p.Compact.TargetBytes }),
+	"compact.small_below":  parseSmallBelow,
+	"compact.min_files":    key(atLeast(2), func(p *Policy) *int { return &p.Compact.MinFiles }),
+	"compact.where":        key(parseWhere, func(p *Policy) *string { return &p.Compact.Where }),
+	"compact.every":        key(units.ParseDuration, func(p *Policy) *time.Duration { return &p.Compact.Every }),
+	"compact.compression":  key(parseCompression, func(p *Policy) *string { return &p.Compact.Compression }),
+	"compact.bloom_filter": key(parseNames, func(p *Policy) *[]string { return &p.Compact.BloomFilter }),
 
-	"zorder.enabled": key(parseBool, func(p *Policy) *bool { return &p.ZOrder.Enabled }),
-	"zorder.by":      key(parseColumns, func(p *Policy) *[]string { return &p.ZOrder.By }),
-	"zorder.curve":   key(oneOf("zorder"), func(p *Policy) *string { return &p.ZOrder.Curve }),
-	"zorder.every":   key(units.ParseDuration, func(p *Policy) *time.Duration { return &p.ZOrder.Every }),
+	"zorder.enabled":   key(parseBool, func(p *Policy) *bool { return &p.ZOrder.Enabled }),
+	"zorder.by":        key(parseColumns, func(p *Policy) *[]string { return &p.ZOrder.By }),
+	"zorder.curve":     key(oneOf("zorder", "hilbert", "linear"), func(p *Policy) *string { return &p.ZOrder.Curve }),
+	"zorder.cube_size": key(parseTarget, func(p *Policy) *int64 { return &p.ZOrder.CubeBytes }),
+	"zorder.every":     key(units.ParseDuration, func(p *Policy) *time.Duration { return &p.ZOrder.Every }),
 
 	"purge.deleted_ratio": key(units.ParseShare, func(p *Policy) *float64 { return &p.Purge.DeletedRatio }),
 	"purge.erase_within":  key(positive(units.ParseDuration), func(p *Policy) *time.Duration { return &p.Purge.EraseWithin }),
@@ -78,13 +80,13 @@ var keys = map[string]keyParser{
 }
 
 // listSeparators join the items of the keys that take a YAML list too.
-var listSeparators = map[string]string{"zorder.by": ",", "accept_writers": ",", "window": ";"}
+var listSeparators = map[string]string{"zorder.by": ",", "compact.bloom_filter": ",", "accept_writers": ",", "window": ";"}
 
 // reserved keys belong to the policy format, but this version cannot honour
 // them. Ignoring a limit or a version to keep could do harm, so they are errors.
 var reserved = []string{
 	"audit", "limits.tables_at_once", "limits.run_time", "limits.rewrite_per_run",
-	"exclude", "preset", "schedule", "priority", "shard_by", "compact.bloom_filter", "vacuum.keep_versions",
+	"exclude", "preset", "schedule", "priority", "shard_by", "vacuum.keep_versions",
 }
 
 // isSection reports whether a name holds further keys.
@@ -221,6 +223,6 @@ func parseColumns(text string) ([]string, error) {
 	return names, nil
 }
 
-func parseWriters(text string) ([]string, error) {
+func parseNames(text string) ([]string, error) {
 	return slices.DeleteFunc(schema.SplitNames(text), func(name string) bool { return name == "" }), nil
 }

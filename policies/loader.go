@@ -145,14 +145,29 @@ func (l *loader) items(list *yaml.Node, name, firstKey string, visit func(*yaml.
 }
 
 func (l *loader) limit(key, value *yaml.Node) {
-	if key.Value != "memory" {
-		l.fault(key, unknownAmong("limits."+key.Value, key.Value, []string{"memory"}))
-	} else if text, ok := l.text("limits.memory", value); ok {
-		var err error
+	name := "limits." + key.Value
+	if key.Value != "memory" && key.Value != "spill_dir" {
+		l.fault(key, unknownAmong(name, key.Value, []string{"memory", "spill_dir"}))
+		return
+	}
+	var err error
+	switch text, ok := l.text(name, value); {
+	case !ok:
+	case key.Value == "spill_dir":
+		l.config.SpillDir = l.fromFile(text)
+	default:
 		if l.config.MemoryBytes, err = units.ParseMemory(text); err != nil {
-			l.fault(value, fmt.Errorf("limits.memory: %w", err))
+			l.fault(value, fmt.Errorf("%s: %w", name, err))
 		}
 	}
+}
+
+// fromFile makes a relative path start at the policy file.
+func (l *loader) fromFile(location string) string {
+	if filepath.IsAbs(location) || strings.Contains(location, ":/") {
+		return location
+	}
+	return filepath.Join(filepath.Dir(l.path), location)
 }
 
 func (l *loader) setting(into *[]setting, section string, key, value *yaml.Node, others ...string) {
@@ -220,9 +235,7 @@ func (l *loader) table(entry *yaml.Node) {
 	if strings.Contains(t.Location, "*") {
 		l.fault(entry, fmt.Errorf("path %s: this version of maintainer does not search for tables; list each one", t.Location))
 	}
-	if !filepath.IsAbs(t.Location) && !strings.Contains(t.Location, ":/") {
-		t.Location = filepath.Join(filepath.Dir(l.path), t.Location)
-	}
+	t.Location = l.fromFile(t.Location)
 	if err := checkLocation(t.Location); err != nil {
 		l.fault(entry, err)
 		return

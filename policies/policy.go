@@ -75,12 +75,14 @@ type Policy struct {
 		Where       string
 		Every       time.Duration
 		Compression string // or "" for that of the inputs
+		BloomFilter []string
 	}
 	ZOrder struct {
-		Enabled bool
-		By      []string
-		Curve   string
-		Every   time.Duration
+		Enabled   bool
+		By        []string
+		Curve     string // or "" for zorder, and on a clustered table hilbert
+		CubeBytes int64
+		Every     time.Duration
 	}
 	Purge struct {
 		DeletedRatio float64
@@ -106,7 +108,7 @@ func builtIn() Policy {
 	p := Policy{Mode: Apply, Verify: VerifyCounts, Zone: time.UTC, WriterQuiet: 5 * time.Minute, MaxDefer: units.Day}
 	p.Compact.Enabled, p.ZOrder.Enabled, p.Checkpoint.Enabled, p.Vacuum.Enabled = true, true, true, true
 	p.Compact.TargetBytes, p.Compact.SmallShare, p.Compact.MinFiles = 256*units.MiB, 0.75, 5
-	p.ZOrder.Curve = "zorder"
+	p.ZOrder.CubeBytes = 8 * units.GiB
 	p.Purge.DeletedRatio = 0.05
 	p.Checkpoint.Every, p.Checkpoint.CleanLog = 10, true
 	p.Vacuum.Every, p.Vacuum.FullEvery = units.Day, 7*units.Day

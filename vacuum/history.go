@@ -3,6 +3,7 @@ package vacuum
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -60,6 +61,11 @@ func (v *vacuum) dateUntracked(ctx context.Context, candidates []candidate) ([]c
 	if !slices.ContainsFunc(candidates, func(c candidate) bool { return !c.tracked }) {
 		return candidates, nil
 	}
+	if claimed, err := v.commitMayBeClaimed(ctx); err != nil || claimed {
+		tracked := slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return !c.tracked })
+		v.result.Undated = len(candidates) - len(tracked)
+		return tracked, err
+	}
 	commits, err := v.commitsFrom(ctx, 0)
 	if err != nil {
 		return nil, err
@@ -82,4 +88,12 @@ func (v *vacuum) dateUntracked(ctx context.Context, candidates []candidate) ([]c
 		}
 		return s > expired
 	}), nil
+}
+
+// commitMayBeClaimed reports that a writer with a DynamoDB lock has staged a
+// version that the log lacks. If it got the lock, that version is committed, and
+// its files only look like orphans.
+func (v *vacuum) commitMayBeClaimed(ctx context.Context) (bool, error) {
+	staged, err := v.state.Table.Store.List(ctx, logdir.Dir+"/.tmp", fmt.Sprintf("%020d", v.state.Version+1))
+	return len(staged) > 0, err
 }

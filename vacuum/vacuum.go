@@ -44,8 +44,8 @@ type Result struct {
 	Names     []string
 	Bytes     int64
 
-	// Undated counts the files that were spared because the retention is longer
-	// than the table's own and the log does not show when they were removed.
+	// Undated counts the files that were spared because the log cannot show that
+	// they are unneeded: it is shorter than the retention, or lacks a staged commit.
 	Undated int
 }
 

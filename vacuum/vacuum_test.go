@@ -145,6 +145,15 @@ func TestDoubtStopsIt(t *testing.T) {
 	}
 }
 
+func TestFilesOfAStagedCommitAreNoOrphans(t *testing.T) {
+	table := tabletest.New(t, tabletest.Options{})
+	expired := removed(table, "")
+	table.Write("", 1)
+	table.Put(logdir.Dir+"/.tmp/00000000000000000003.json.uuid", nil)
+	table.Clock.Advance(8 * units.Day)
+	deletes(t, table, vacuum.Options{}, expired)
+}
+
 func TestRetentionLongerThanTheTables(t *testing.T) {
 	table := tabletest.New(t, tabletest.Options{})
 	expired, kept := removed(table, ""), table.Append("", 1)

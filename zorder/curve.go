@@ -12,15 +12,18 @@ const (
 	curveBits   = 64 - arrivalBits
 )
 
-// A curve interleaves the bits of ranks, the first column's highest.
+// A curve interleaves the bits of ranks, the first column's highest. That is a
+// Z-order, and after hilbertTranspose a Hilbert curve.
 type curve struct {
-	spread [][2][256]uint64 // by column, for the high and the low byte of a rank
+	hilbert bool
+	bits    int              // of each rank
+	spread  [][2][256]uint64 // by column, for the high and the low byte of a rank
 }
 
-func newCurve(columns int) *curve {
-	c := &curve{spread: make([][2][256]uint64, columns)}
+func newCurve(columns int, hilbert bool) *curve {
+	c := &curve{hilbert: hilbert, bits: min(rankBits, curveBits/columns), spread: make([][2][256]uint64, columns)}
 	for column := range c.spread {
-		for bit := range min(rankBits, curveBits/columns) { // from the highest
+		for bit := range c.bits { // from the highest
 			for value := range 256 {
 				if value>>(7-bit%8)&1 == 1 {
 					c.spread[column][bit/8][value] |= 1 << (63 - bit*columns - column)
@@ -31,8 +34,20 @@ func newCurve(columns int) *curve {
 	return c
 }
 
-// place adds the rows' places on the curve to their keys.
+// place adds the rows' places on the curve to their keys. It may change the ranks.
 func (c *curve) place(keys []uint64, ranks [][]uint16) {
+	if c.hilbert {
+		point := make([]uint16, len(ranks))
+		for row := range keys {
+			for column := range point {
+				point[column] = ranks[column][row]
+			}
+			hilbertTranspose(point, c.bits)
+			for column, rank := range point {
+				ranks[column][row] = rank
+			}
+		}
+	}
 	for column := range c.spread {
 		spread := &c.spread[column]
 		for row, rank := range ranks[column] {

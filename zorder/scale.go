@@ -87,12 +87,14 @@ func (s *scale) key(value []byte) uint64 {
 	}
 }
 
-func (s *scale) rank(value []byte) uint16 {
+func (s *scale) rank(value []byte) uint16 { return s.ranks[s.cell(value)] }
+
+func (s *scale) cell(value []byte) int {
 	if !bytes.HasPrefix(value, s.shared) {
 		if bytes.Compare(value, s.shared) < 0 {
-			return s.ranks[0]
+			return 0
 		}
-		return math.MaxUint16
+		return len(s.limits)
 	}
 	key := s.key(value)
 	cell := countBelow(s.keys, key)
@@ -104,7 +106,7 @@ func (s *scale) rank(value []byte) uint16 {
 		further, _ := slices.BinarySearchFunc(s.limits[cell:end], value, s.kind.Compare)
 		cell += further
 	}
-	return s.ranks[cell]
+	return cell
 }
 
 // countBelow is a binary search without branches, which random keys would mispredict.

@@ -26,7 +26,10 @@ func (s *sorter) scatter(ctx context.Context) error {
 			s.buffers[i].GoPlain()
 		}
 	}
-	d := dealer{sorter: s, ranks: make([][]uint16, len(s.keyLeaves)), rowsOf: make([][]int32, len(s.buckets))}
+	d := dealer{
+		sorter: s, columns: make([]parquet.Vector, len(s.keyLeaves)),
+		ranks: make([][]uint16, len(s.keyLeaves)), rowsOf: make([][]int32, len(s.buckets)),
+	}
 	return s.Scan(ctx, s.maxRows, func(w *engine.Window) error {
 		if err := d.findBuckets(ctx, w); err != nil {
 			return err
@@ -49,25 +52,48 @@ type dealer struct {
 	keys   []uint64
 	rowsOf [][]int32 // by bucket
 	picked []uint64
+
+	// For a linear sort.
+	columns []parquet.Vector
+	strings parquet.Values
 }
 
-func (d *dealer) findBuckets(ctx context.Context, w *engine.Window) error {
+// place adds the rows' places to their keys.
+func (d *dealer) place(ctx context.Context, w *engine.Window) error {
 	err := d.Parallel(ctx, len(d.keyLeaves), func(worker *engine.Worker, i int) error {
 		d.ranks[i] = d.ranks[i][:0]
+		d.columns[i].Reset(d.keyLeaves[i].Type.Width())
 		return w.Read(worker, d.keyLeaves[i], func(v *parquet.Vector) error {
-			d.ranks[i] = d.rankers[i].appendRanks(d.ranks[i], v, d.keyLeaves[i].Def)
+			if d.curve == nil {
+				d.columns[i].AppendPlain(v)
+			} else {
+				d.ranks[i] = d.rankers[i].appendRanks(d.ranks[i], v, d.keyLeaves[i].Def)
+			}
 			return nil
 		})
 	})
-	if err != nil {
-		return err
+	switch {
+	case err != nil:
+	case d.curve != nil:
+		d.curve.place(d.keys, d.ranks)
+	default:
+		joinKeys(&d.strings, d.keyLeaves, d.columns)
+		for row := range d.keys {
+			d.keys[row] |= linearPlace(d.joined, d.strings.At(row))
+		}
 	}
+	return err
+}
+
+func (d *dealer) findBuckets(ctx context.Context, w *engine.Window) error {
 	d.keys = slices.Grow(d.keys[:0], int(w.Rows))[:w.Rows]
 	for row := range d.keys {
 		d.keys[row] = d.arrival(d.first + int64(row))
 	}
 	d.first += w.Rows
-	d.curve.place(d.keys, d.ranks)
+	if err := d.place(ctx, w); err != nil {
+		return err
+	}
 	for i := range d.rowsOf {
 		d.rowsOf[i] = d.rowsOf[i][:0]
 	}

@@ -15,7 +15,7 @@ const (
 	sampleRows       = 1 << 16
 	sampleValueBytes = 1 << 10
 
-	// cellsPerColumn is plenty where several columns share the curve, and
+	// cellsPerColumn is far more than a cube has files, and
 	// keeps a scale in the processor's cache.
 	cellsPerColumn = 1 << 12
 
@@ -29,8 +29,9 @@ type sorter struct {
 	*engine.Bin
 	keyLeaves []*parquet.Node
 	rankers   []ranker
-	curve     *curve
-	rows      int64 // estimated
+	curve     *curve // or nil for a linear sort,
+	joined    *scale // which has this in place of rankers
+	rows      int64  // estimated
 	maxRows   int64
 
 	// Bucket i holds the keys from edges[i-1] to below edges[i].
@@ -53,10 +54,13 @@ type scratch struct {
 	codec    fragmentCodec
 }
 
-func newSorter(bin *engine.Bin, columns []*schema.Field, heldBytes int64) *sorter {
+func newSorter(bin *engine.Bin, columns []*schema.Field, curve string, spill *spill) *sorter {
 	s := &sorter{
-		Bin: bin, curve: newCurve(len(columns)), rows: max(bin.EstimatedRows(), 1),
-		maxRows: bin.WindowBytes / bytesPerWindowRow, spill: &spill{room: heldBytes}, scratch: make([]scratch, bin.Threads),
+		Bin: bin, rows: max(bin.EstimatedRows(), 1),
+		maxRows: bin.WindowBytes / bytesPerWindowRow, spill: spill, scratch: make([]scratch, bin.Threads),
+	}
+	if curve != "linear" && len(columns) > 1 {
+		s.curve = newCurve(len(columns), curve == "hilbert")
 	}
 	for _, column := range columns {
 		s.keyLeaves = append(s.keyLeaves, bin.Leaf(column))
@@ -121,17 +125,27 @@ func sampled(v *parquet.Vector, entry, value int, leaf *parquet.Node) []byte {
 // arrival is the low bits of a row's key.
 func (s *sorter) arrival(row int64) uint64 { return uint64(row << arrivalBits / s.rows) }
 
-// fit makes the scales, and cuts the curve into buckets.
-func (s *sorter) fit(ctx context.Context, sample [][][]byte, places []int64) error {
-	cells := cellsPerColumn
-	if len(sample) == 1 {
-		cells = sampleRows
+// placeSample makes the scales, and adds the sampled rows' places to their keys.
+func (s *sorter) placeSample(ctx context.Context, sample [][][]byte, keys []uint64) error {
+	if s.curve == nil {
+		joined := make([][]byte, len(keys))
+		for row := range joined {
+			for i, leaf := range s.keyLeaves {
+				joined[row] = appendOrdered(joined[row], leaf.Type, sample[i][row])
+			}
+			joined[row] = joined[row][:min(len(joined[row]), sampleValueBytes)]
+		}
+		s.joined = newScale(parquet.BinaryType, joined, cellsPerColumn)
+		for row := range keys {
+			keys[row] |= linearPlace(s.joined, joined[row])
+		}
+		return nil
 	}
 	s.rankers = make([]ranker, len(sample))
 	ranks := make([][]uint16, len(sample))
 	err := s.Parallel(ctx, len(sample), func(_ *engine.Worker, i int) error {
-		scale := newScale(s.keyLeaves[i].Type, sample[i], cells)
-		s.rankers[i].scale, ranks[i] = scale, make([]uint16, len(places))
+		scale := newScale(s.keyLeaves[i].Type, sample[i], cellsPerColumn)
+		s.rankers[i].scale, ranks[i] = scale, make([]uint16, len(keys))
 		for row, value := range sample[i] {
 			if ranks[i][row] = scale.nullRank; value != nil {
 				ranks[i][row] = scale.rank(value)
@@ -139,14 +153,21 @@ func (s *sorter) fit(ctx context.Context, sample [][][]byte, places []int64) err
 		}
 		return nil
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		s.curve.place(keys, ranks)
 	}
+	return err
+}
+
+// fit cuts the curve into buckets.
+func (s *sorter) fit(ctx context.Context, sample [][][]byte, places []int64) error {
 	keys := make([]uint64, len(places))
 	for i, row := range places {
 		keys[i] = s.arrival(row)
 	}
-	s.curve.place(keys, ranks)
+	if err := s.placeSample(ctx, sample, keys); err != nil {
+		return err
+	}
 	slices.Sort(keys)
 	share := min(float64(s.WindowBytes)/float64(max(s.InputBytes, 1)), float64(s.maxRows)/float64(s.rows))
 	// The range holds a power of two, so it holds a whole cell of an even curve.

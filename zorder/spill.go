@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/klauspost/compress/s2"
@@ -15,8 +17,23 @@ import (
 	"github.com/maintainer/maintainer/internal/parquet"
 )
 
+const spillPrefix = "maintainer-sort-"
+
+// removeLeftovers deletes the spill files of runs that were killed before they
+// could unlink them. A running sort has unlinked its own, or holds it open.
+func removeLeftovers(dir string) {
+	entries, _ := os.ReadDir(dir) // a spill will say what is wrong with the folder
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), spillPrefix) && entry.Type().IsRegular() {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
+
 // A spill holds fragments in memory while it has room, and then in a file.
 type spill struct {
+	dir string
+
 	mu   sync.Mutex
 	room int64
 	file *os.File
@@ -37,7 +54,7 @@ func (s *spill) hold(size int) bool {
 func (s *spill) write(data []byte) (offset int64, err error) {
 	s.mu.Lock()
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "maintainer-sort-"); err == nil {
+		if s.file, err = os.CreateTemp(s.dir, spillPrefix); err == nil {
 			// Without a name it goes away however the process ends. Windows
 			// refuses this, and is served by close.
 			_ = os.Remove(s.file.Name())
@@ -49,7 +66,7 @@ func (s *spill) write(data []byte) (offset int64, err error) {
 		_, err = s.file.WriteAt(data, offset)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("the sort cannot spill to %s; make room there, or point TMPDIR at a larger disk: %w", os.TempDir(), err)
+		return 0, fmt.Errorf("the sort cannot spill to %s; make room there, give --spill-dir a larger disk, or lower zorder.cube_size: %w", s.dir, err)
 	}
 	return offset, nil
 }
@@ -88,7 +105,7 @@ func (c *fragmentCodec) store(to *spill, v *parquet.Vector) (f fragment, err err
 		f.held = bytes.Clone(c.raw)
 		return f, nil
 	}
-	c.packed = s2.Encode(c.packed[:cap(c.packed)], c.raw)
+	c.packed = s2.EncodeSnappy(c.packed[:cap(c.packed)], c.raw)
 	f.length, f.checksum = uint32(len(c.packed)), crc32.ChecksumIEEE(c.packed)
 	f.offset, err = to.write(c.packed)
 	return f, err
@@ -106,7 +123,7 @@ func (c *fragmentCodec) load(from *spill, f fragment, leaf *parquet.Node, dict *
 			c.raw, err = s2.Decode(c.raw[:cap(c.raw)], c.packed)
 		}
 		if data = c.raw; err != nil {
-			return nil, fmt.Errorf("read back what the sort spilled to %s: %w", os.TempDir(), err)
+			return nil, fmt.Errorf("read back what the sort spilled to %s: %w", from.dir, err)
 		}
 	}
 	v := &c.view

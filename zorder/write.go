@@ -59,6 +59,11 @@ func (w *writer) writeBucket(ctx context.Context, i int) error {
 		keys = append(slices.Grow(keys, w.buckets[i].rows-len(keys)), parquet.As[uint64](v.Values.Data)...)
 	}
 	order := sortKeys(keys)
+	if w.curve == nil {
+		if err := w.sortExactly(&w.buckets[i], keys, order); err != nil {
+			return err
+		}
+	}
 
 	// Where files end depends on how well the sorted rows compress. If the
 	// guess was far off, the bucket is encoded again.
@@ -79,6 +84,21 @@ func (w *writer) writeBucket(ctx context.Context, i int) error {
 		}
 		cuts = better
 	}
+}
+
+func (w *writer) sortExactly(b *bucket, keys []uint64, order []int32) error {
+	var loader scratch
+	columns := make([]parquet.Vector, len(w.keyLeaves))
+	for i, leaf := range w.keyLeaves {
+		if err := w.loadColumn(&loader, b.columns[leaf.Column], leaf); err != nil {
+			return err
+		}
+		columns[i], loader.column = loader.column, parquet.Vector{}
+	}
+	var joined parquet.Values
+	joinKeys(&joined, w.keyLeaves, columns)
+	sortTies(keys, order, &joined)
+	return nil
 }
 
 // cut divides a bucket's sorted keys into row groups.

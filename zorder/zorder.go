@@ -8,7 +8,9 @@
 package zorder
 
 import (
+	"cmp"
 	"context"
+	"os"
 
 	"github.com/maintainer/maintainer/internal/cube"
 	"github.com/maintainer/maintainer/internal/engine"
@@ -31,7 +33,8 @@ const maxHeldBytes = 128 * units.MiB
 // Run carries out a plan from planner.Cluster, and moves its snapshot on.
 func Run(ctx context.Context, plan planner.Rewrite, options Options) (Result, error) {
 	options = options.WithDefaults()
-	held := min(maxHeldBytes, options.MemoryBytes/8)
+	held, spillDir := min(maxHeldBytes, options.MemoryBytes/16), cmp.Or(options.SpillDir, os.TempDir())
+	removeLeftovers(spillDir)
 	// Decoded columns take several times the room of a merge's.
 	options.MemoryBytes /= 2
 	rewriter, err := rewrite.NewRewriter(plan.Request, options)
@@ -46,7 +49,7 @@ func Run(ctx context.Context, plan planner.Rewrite, options Options) (Result, er
 	job := rewrite.Job{
 		Tags: func(planner.Bin) map[string]string { return layout.NewTags() },
 		Method: func(ctx context.Context, bin *engine.Bin) error {
-			s := newSorter(bin, columns, held)
+			s := newSorter(bin, columns, plan.Policy.ZOrder.Curve, &spill{dir: spillDir, room: held})
 			defer s.spill.close()
 			return s.run(ctx)
 		},
@@ -54,8 +57,13 @@ func Run(ctx context.Context, plan planner.Rewrite, options Options) (Result, er
 	for _, column := range columns {
 		job.ZOrderBy = append(job.ZOrderBy, column.Path())
 	}
-	if files, bytes := plan.Files(); files > 0 && bytes/int64(len(plan.Bins)) > rewriter.WindowBytes {
-		job.BinsAtOnce = 1 // each is large enough to keep the threads busy
+	// Small cubes of many partitions share a commit, since each commit can fail a MERGE.
+	for i, bin := range plan.Bins {
+		if _, bytes := (planner.Rewrite{Bins: plan.Bins[i : i+1]}).Files(); bytes > rewriter.WindowBytes {
+			job.BinsAtOnce = 1 // it alone keeps the threads busy, and needs the memory
+			job.CommitEach = job.CommitEach || bytes > plan.Policy.ZOrder.CubeBytes/8
+		}
+		job.CommitEach = job.CommitEach || i > 0 && bin.Partition == plan.Bins[i-1].Partition
 	}
 	return rewrite.Run(ctx, plan, rewriter, job, options)
 }

@@ -2,9 +2,12 @@ package zorder
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -123,4 +126,103 @@ func shareRead(rows []tabletest.Row, column string, compare func(a, b string) in
 		}
 	}
 	return float64(read) / float64(asked)
+}
+
+// Every point of a small grid gets a place of its own, and on the Hilbert curve
+// each is one step from the one before.
+func TestCurvesAreOneToOneAndHilbertNeighboursAdjacent(t *testing.T) {
+	for columns := 2; columns <= 8; columns++ {
+		for _, hilbert := range []bool{false, true} {
+			bits := 16 / columns
+			keys, ranks := make([]uint64, 1<<(bits*columns)), make([][]uint16, columns)
+			coordinate := func(point int32, column int) int { return int(point) >> (bits * column) & (1<<bits - 1) }
+			for column := range ranks {
+				for point := range int32(len(keys)) {
+					ranks[column] = append(ranks[column], uint16(coordinate(point, column)<<(rankBits-bits)))
+				}
+			}
+			newCurve(columns, hilbert).place(keys, ranks)
+			order := sortKeys(keys)
+			for i, key := range keys {
+				if key>>(64-bits*columns) != uint64(i) {
+					t.Fatalf("%d columns, hilbert=%t: no point has the place %d", columns, hilbert, i)
+				}
+				steps := 0
+				for column := range columns {
+					difference := coordinate(order[i], column) - coordinate(order[max(i-1, 0)], column)
+					steps += max(difference, -difference)
+				}
+				if hilbert && i > 0 && steps != 1 {
+					t.Fatalf("%d columns: place %d is %d steps from the one before", columns, i, steps)
+				}
+			}
+		}
+	}
+}
+
+type pair struct {
+	Text   *string `parquet:"text"`
+	Number float64 `parquet:"number"`
+}
+
+// sortPairs clusters a fresh table of the same rows each time, and returns them in their new order.
+func sortPairs(t *testing.T, curve string, options Options) (sorted []string, table *tabletest.Table, err error) {
+	table = tabletest.New(t, tabletest.Options{Fields: []tabletest.Object{tabletest.Field("text", "string"), tabletest.Field("number", "double")}})
+	random, rows := rand.New(rand.NewPCG(3, 3)), make([]pair, 20_000)
+	for i := range rows {
+		rows[i].Number = []float64{math.NaN(), 1, random.NormFloat64(), random.NormFloat64()}[i%4]
+		if texts := []string{"", "a", "a\x00", "ab", fmt.Sprint("b", random.IntN(9000))}; i%7 > 0 {
+			rows[i].Text = &texts[random.IntN(len(texts))]
+		}
+	}
+	var data bytes.Buffer
+	tabletest.Must(t, reference.Write(&data, rows))
+	table.Commit(table.Adopt("", data.Bytes(), nil).Action())
+	settings, _ := policies.Settings{}.With("zorder.by", "text,number")
+	settings, _ = settings.With("zorder.curve", curve)
+	plan, err := planner.Cluster(planner.Request{Snapshot: table.Snapshot(), Policy: settings.Stated()})
+	tabletest.Must(t, err)
+	_, err = Run(t.Context(), plan, options)
+	for _, row := range tabletest.Rows(t, table.Snapshot()) {
+		sorted = append(sorted, row.Cells["text"]+" "+row.Cells["number"])
+	}
+	return sorted, table, err
+}
+
+func TestSpillingChangesNothingAndLeavesNothing(t *testing.T) {
+	dir := t.TempDir()
+	tabletest.Must(t, os.WriteFile(filepath.Join(dir, spillPrefix+"of-a-killed-run"), nil, 0o666))
+	for _, curve := range []string{"zorder", "hilbert", "linear"} {
+		// Without the folder, any spill fails.
+		held, _, err := sortPairs(t, curve, Options{SpillDir: filepath.Join(dir, "missing")})
+		tabletest.Must(t, err)
+		spilled, _, err := sortPairs(t, curve, Options{MemoryBytes: 512 << 10, SpillDir: dir})
+		if left, _ := os.ReadDir(dir); err != nil || !slices.Equal(held, spilled) || len(left) > 0 {
+			t.Errorf("%s: spilling gave %v, other rows, or left %v", curve, err, left)
+		}
+	}
+	_, table, err := sortPairs(t, "zorder", Options{MemoryBytes: 512 << 10, SpillDir: filepath.Join(dir, "missing")})
+	if err == nil || !strings.Contains(err.Error(), "--spill-dir") || len(table.DataNames()) != 1 {
+		t.Errorf("with nowhere to spill: %v, and the files %v", err, table.DataNames())
+	}
+}
+
+func TestLinearIsAnExactSort(t *testing.T) {
+	rows, _, err := sortPairs(t, "linear", Options{MemoryBytes: 512 << 10})
+	tabletest.Must(t, err)
+	parse := func(row string) (string, float64) {
+		text, number, _ := strings.Cut(row, " ")
+		n, _ := strconv.ParseFloat(number, 64)
+		if text, err := strconv.Unquote(text); err == nil {
+			return "=" + text, -n
+		}
+		return "", -n // null comes first
+	}
+	if !slices.IsSortedFunc(rows, func(a, b string) int {
+		textA, numberA := parse(a)
+		textB, numberB := parse(b)
+		return cmp.Or(strings.Compare(textA, textB), cmp.Compare(numberB, numberA)) // NaN comes last
+	}) {
+		t.Error("the rows are out of order")
+	}
 }

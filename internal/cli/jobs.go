@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -89,14 +88,12 @@ func (c *jobCommand) applyFlags(table *policies.Table) (err error) {
 		}
 		c.order.Retention.Period = &period
 	}
-	if c.order.Job == pass.ZOrder && len(table.Settings.Stated().ZOrder.By) == 0 {
-		return errors.New("zorder needs the columns to cluster by, as in --by user_id,ts")
-	}
 	return nil
 }
 
 func (c *jobCommand) outputFlags() {
 	c.override("target-size", "compact.target_size", "`size` of the files written (default: the table's, or 256MiB)")
+	c.override("bloom-filter", "compact.bloom_filter", "the `columns` that get Parquet bloom filters")
 	c.override("compression", "compact.compression", "`codec`: zstd, snappy, gzip, lz4_raw, lz4, brotli or none (default: as the inputs)")
 }
 
@@ -124,12 +121,13 @@ func (a *app) compactCommand() *cobra.Command {
 
 func (a *app) zorderCommand() *cobra.Command {
 	c := a.newJobCommand(pass.ZOrder, "Cluster rows so that queries skip more files",
-		"Sorts rows along a Z-order curve over the given columns. Files that are already\nclustered by them stay, so with no new data it commits nothing.",
+		"Sorts rows along a curve over the given columns, or a clustered table's own keys.\nFiles that are already in that order stay, so with no new data it commits nothing.",
 		`  maintainer zorder /data/events --by user_id,ts
-  maintainer zorder /data/events --by device.os --full`)
+  maintainer zorder /data/events --by device.os,ts --curve hilbert --full`)
 	c.Aliases = []string{"cluster"}
 	c.override("by", "zorder.by", "the `columns` to cluster by, with commas; a.b for a struct's field")
-	c.override("curve", "zorder.curve", "the `curve`: zorder")
+	c.override("curve", "zorder.curve", "the `curve`: zorder, hilbert or linear (default: zorder, and hilbert on a clustered table)")
+	c.override("cube-size", "zorder.cube_size", "the `size` of data that is sorted and committed together (default: 8GiB)")
 	c.rewriteFlags()
 	return c.Command
 }

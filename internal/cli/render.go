@@ -138,6 +138,15 @@ func renderDetails(w io.Writer, job *pass.JobReport) {
 			bins = append(bins, fmt.Sprintf("%s\t%s\t%s", bin.Partition, units.Count(bin.Files, "file"), units.Size(bin.Bytes)))
 		}
 	}
+	var shares []string
+	arrow := "→"
+	if len(job.Bins) > 0 {
+		arrow = "→ about"
+	}
+	for _, share := range job.ReadShares {
+		shares = append(shares, fmt.Sprintf("%s\t%.0f%% %s %.0f%%", share.Column, 100*share.Before, arrow, 100*share.After))
+	}
+	renderList(w, "share of the bytes that a point query reads", shares)
 	renderList(w, string(job.Job)+" would rewrite", bins)
 	renderList(w, string(job.Job)+" would delete", job.Paths)
 	renderList(w, string(job.Job)+" warns", job.Warnings)

@@ -39,6 +39,7 @@ type commonFlags struct {
 	logLevel  string
 	logFormat string
 	memory    string
+	spillDir  string
 	threads   int
 
 	verify, commit, acceptWriters string
@@ -50,6 +51,7 @@ func (f *commonFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.logLevel, "log-level", "info", "least `level` to log: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", formatText, "`format` of the logs: text or json")
 	flags.StringVar(&f.memory, "memory", "", "memory budget, a `size` such as 1GiB (default: 3/4 of the container's limit)")
+	flags.StringVar(&f.spillDir, "spill-dir", "", "`folder` for what a sort cannot keep in memory (default: the temporary folder)")
 	flags.IntVar(&f.threads, "threads", 0, "`number` of threads (default: all cores)")
 	flags.StringVar(&f.verify, "verify", "", "`check` of new files: counts, or checksum to read them back (default: counts)")
 	flags.StringVar(&f.commit, "commit", "", "commit `mode` on S3: conditional, dynamodb or exclusive")
@@ -153,6 +155,12 @@ func (a *app) setUpResources() error {
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
+	}
+	if dir := cmp.Or(a.flags.spillDir, a.config.SpillDir); dir != "" {
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return policies.Invalid(fmt.Errorf("the spill folder %s is not there; create it, or name another", dir))
+		}
+		a.runner.Resources.SpillDir = dir
 	}
 	a.runner.Resources.Threads, a.runner.Resources.MemoryBytes = threads, memory
 	return nil

@@ -51,3 +51,11 @@ func TagsOf(f *delta.File) map[string]string {
 	}
 	return map[string]string{idTag: id, columnsTag: layout.columns, curveTag: layout.curve}
 }
+
+// Provider is our clusteringProvider on a clustered table. Spark's is "liquid".
+const Provider = "maintainer"
+
+// IsAnothers reports whether another engine clustered a file, and so is the one to recluster it.
+func IsAnothers(f *delta.File) bool {
+	return f.ClusteringProvider() != "" && f.ClusteringProvider() != Provider
+}

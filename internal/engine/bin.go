@@ -85,7 +85,7 @@ func (b *Bin) Leaf(f *schema.Field) *parquet.Node { return b.layout.nodes[f] }
 // Codec is what the outputs are compressed with.
 func (b *Bin) Codec() parquet.Codec { return b.codec }
 
-// EstimatedRows, before any scan, is exact where the log counts every file's rows.
+// EstimatedRows is, before any scan, exact where the log counts every file's rows.
 func (b *Bin) EstimatedRows() int64 {
 	rows, opened := float64(b.queue.liveRows), float64(b.InputBytes)
 	for _, file := range b.queue.unopened {

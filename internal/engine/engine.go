@@ -18,6 +18,7 @@ import (
 	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/schema"
+	"github.com/maintainer/maintainer/policies"
 	"github.com/maintainer/maintainer/storage"
 )
 
@@ -28,8 +29,9 @@ const remoteRequests = 64
 // Settings say what a Rewriter writes, and with what.
 type Settings struct {
 	TargetBytes int64
-	SmallBytes  int64  // a file below this would be merged again
-	Compression string // or "" for that of the inputs
+	SmallBytes  int64    // a file below this would be merged again
+	Compression string   // or "" for that of the inputs
+	BloomFilter []string // columns
 	Threads     int
 	WindowBytes int64 // of input for one row group
 	Verify      bool  // read the outputs back, and compare their rows with the inputs'
@@ -46,6 +48,7 @@ type Rewriter struct {
 	state   *delta.State
 	schema  *schema.Schema
 	indexed []*schema.Field
+	bloom   []*schema.Field
 	rules   rules
 	schemas parquet.SchemaCache
 	workers chan *Worker
@@ -66,6 +69,9 @@ func New(state delta.State, settings Settings) (*Rewriter, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", delta.ErrRefused, err)
+	}
+	if r.bloom, err = r.schema.BloomColumns(settings.BloomFilter); err != nil {
+		return nil, policies.Invalid(fmt.Errorf("compact.bloom_filter: %w", err))
 	}
 	r.indexed, r.opening = r.schema.Indexed(), make(chan struct{}, settings.Threads)
 	if r.remote = storage.IsRemote(state.Table.Store); r.remote {

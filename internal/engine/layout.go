@@ -50,6 +50,9 @@ func (r *Rewriter) newLayout(model *parquet.Schema, nullable bool) (*layout, err
 		l.rowVersion = parquet.NewLeaf(r.rules.rowVersion, parquet.Int64Type)
 		columns = append(columns, l.rowID, l.rowVersion)
 	}
+	for _, f := range r.bloom {
+		l.nodes[f].Bloom = true
+	}
 	l.Schema, err = parquet.NewSchema(columns...)
 	return l, err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"slices"
 
@@ -45,9 +46,13 @@ type Hint struct {
 
 // ReadHint returns _last_checkpoint, or false where it is missing or damaged.
 func ReadHint(ctx context.Context, store storage.Store) (Hint, bool) {
+	raw, _ := store.Read(ctx, LastCheckpoint, nil)
+	return parseHint(raw)
+}
+
+func parseHint(raw []byte) (Hint, bool) {
 	hint := Hint{Version: -1}
-	raw, err := store.Read(ctx, LastCheckpoint, nil)
-	if err != nil || json.Unmarshal(raw, &hint) != nil || hint.Version < 0 {
+	if json.Unmarshal(raw, &hint) != nil || hint.Version < 0 {
 		return Hint{}, false
 	}
 	return hint, true
@@ -56,7 +61,11 @@ func ReadHint(ctx context.Context, store storage.Store) (Hint, bool) {
 // FindSegment finds a version, or Latest. _last_checkpoint only says where to
 // start listing: whatever it claims, the listing decides.
 func FindSegment(ctx context.Context, store storage.Store, version int64) (Segment, error) {
-	if hint, ok := ReadHint(ctx, store); ok && hint.Version > 0 && hint.Version <= version {
+	raw, err := store.Read(ctx, LastCheckpoint, nil)
+	if err != nil && storage.IsRemote(store) && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		return Segment{}, err // the listing would take as long again to fail
+	}
+	if hint, ok := parseHint(raw); ok && hint.Version > 0 && hint.Version <= version {
 		segment, err := findFrom(ctx, store, hint.Version, version)
 		if !errors.Is(err, ErrEmpty) && !errors.Is(err, ErrGap) {
 			return segment, err

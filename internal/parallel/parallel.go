@@ -29,7 +29,7 @@ func Each(ctx context.Context, n, limit int, do func(ctx context.Context, i int)
 	return group.Wait()
 }
 
-// Recover, when deferred, turns a panic into an error, so that one strange file
+// Recover is deferred to turn a panic into an error, so that one strange file
 // fails its own job and not the whole process.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {

@@ -24,6 +24,7 @@ type ChunkWriter struct {
 	page   Buffer
 	rows   int // in the page
 	index  pageIndex
+	bloom  bloomBuilder
 	pages  [2]int32 // how many are plain, and how many indexed
 	err    error
 	view   Vector
@@ -39,6 +40,7 @@ func (w *ChunkWriter) Reset(leaf *Node, codec Codec) {
 	w.leaf, w.codec, w.rows, w.pages, w.err = leaf, codec, 0, [2]int32{}, nil
 	w.chunk, w.index = newEncodedChunk(leaf, codec), pageIndex{}
 	w.page.Reset(leaf.Type)
+	w.bloom.hashes = w.bloom.hashes[:0]
 }
 
 // Write adds entries, which may begin or end inside a row.
@@ -115,6 +117,9 @@ func (w *ChunkWriter) closePage() {
 	w.appendLevels(page.Def, w.leaf.Def)
 	encoding, values := w.appendValues()
 	bounds := boundsOf(w.leaf.Type, values)
+	if w.leaf.Bloom {
+		w.bloom.add(values)
+	}
 
 	start := len(w.chunk.pages)
 	w.chunk.pages = w.appendPage(w.chunk.pages, format.DataPage, encoding, page.Entries, w.body)
@@ -227,7 +232,8 @@ func (w *ChunkWriter) Finish() (*EncodedChunk, error) {
 	}
 	chunk.Bytes = int64(len(chunk.dictionary) + len(chunk.pages))
 	chunk.dataOffset = int64(len(chunk.dictionary))
-	err := w.index.finish(w.leaf.Type, chunk)
+	var err error
+	chunk.bloomFilter, err = w.bloom.finish()
 	w.chunk = nil
-	return chunk, errors.Join(w.err, err)
+	return chunk, errors.Join(w.err, err, w.index.finish(w.leaf.Type, chunk))
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // portableEncodings are those that every engine reads.
-const portableEncodings = 1<<format.Plain | 1<<format.PlainDictionary | 1<<format.RLE |
+const portableEncodings = 1<<format.Plain | 1<<plainDictionary | 1<<format.RLE |
 	1<<format.BitPacked | 1<<format.RLEDictionary
 
 // Copy prepares the chunk that the reader was just reset to for a file with
@@ -18,7 +18,7 @@ const portableEncodings = 1<<format.Plain | 1<<format.PlainDictionary | 1<<forma
 // unless onlyV1 forbids it: whoever read the input reads them.
 func (r *ChunkReader) Copy(to *Node, codec Codec, onlyV1 bool) (*EncodedChunk, error) {
 	from := r.chunk
-	if from.Codec != codec || from.encodings&^portableEncodings != 0 {
+	if from.Codec != codec || to.Bloom || from.encodings&^portableEncodings != 0 {
 		return nil, nil
 	}
 	dataOffset, hasV2, err := r.walk()

@@ -10,6 +10,10 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
+// plainDictionary is the older name of both a dictionary's encoding and its
+// indexes', which Spark still writes.
+const plainDictionary format.Encoding = 2
+
 // pageDecoder turns pages into vectors, reusing its memory from page to page.
 type pageDecoder struct {
 	page Vector
@@ -25,7 +29,7 @@ type pageDecoder struct {
 }
 
 func (d *pageDecoder) decodeDictionary(h *pageHeader, body []byte, codec Codec, leaf *Node) error {
-	if h.encoding != format.Plain && h.encoding != format.PlainDictionary || leaf.Type.Physical == format.Boolean {
+	if h.encoding != format.Plain && h.encoding != plainDictionary || leaf.Type.Physical == format.Boolean {
 		return fmt.Errorf("a %s dictionary in %s is not supported", leaf.Type, h.encoding)
 	}
 	data, err := decompress(codec, body, int(h.uncompressed), &d.dictBytes)
@@ -104,7 +108,7 @@ func (d *pageDecoder) decodeValues(encoding format.Encoding, data []byte, n int,
 	d.decoded.Reset(t.Width())
 	switch boolean := t.Physical == format.Boolean; {
 	case n == 0:
-	case encoding == format.RLEDictionary || encoding == format.PlainDictionary:
+	case encoding == format.RLEDictionary || encoding == plainDictionary:
 		d.page.Dict, d.page.Indexes = &d.dict, resized(d.page.Indexes, n)
 		return decodeIndexes(d.page.Indexes, data, d.dict.Len())
 	case encoding == format.Plain && !boolean:

@@ -20,6 +20,7 @@ type EncodedChunk struct {
 	dataOffset  int64                 // from the chunk's start
 	locations   []format.PageLocation // likewise
 	columnIndex []byte
+	bloomFilter []byte
 
 	// The pages are in memory, or else still in the file that they are copied from.
 	dictionary, pages []byte

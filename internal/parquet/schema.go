@@ -35,6 +35,7 @@ type Node struct {
 	Type     Type
 	Optional bool
 	Variant  bool // a struct annotated as VARIANT
+	Bloom    bool // a leaf whose chunks get bloom filters
 	Children []*Node
 
 	// The rest is filled in by NewSchema, or when a footer is read.

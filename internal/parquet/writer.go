@@ -91,6 +91,11 @@ func (w *Writer) Close(createdBy string, metadata map[string]string) error {
 	}
 	protocol, leaves := new(thrift.CompactProtocol), len(w.schema.Leaves)
 	for i, c := range w.chunks {
+		if meta := &w.groups[i/leaves].Columns[i%leaves].MetaData; c.bloomFilter != nil {
+			meta.BloomFilterOffset, meta.BloomFilterLength = w.write(c.bloomFilter)
+		}
+	}
+	for i, c := range w.chunks {
 		if column := &w.groups[i/leaves].Columns[i%leaves]; c.columnIndex != nil {
 			column.ColumnIndexOffset, column.ColumnIndexLength = w.write(c.columnIndex)
 		}

@@ -41,8 +41,8 @@ func openTable(ctx context.Context, registered policies.Table) (*delta.Table, er
 	table := delta.New(store)
 	table.OpenElsewhere = func(folder string) (storage.Store, error) {
 		access, listed := registered.Settings.AccessTo(folder)
-		// A log must not be able to make us read whatever our credentials reach.
-		if !listed && kindOf(folder) != kindOf(store.Location()) {
+		// A log must not be able to make us read local files, or send our credentials to a host of its choice.
+		if !listed && cloudOf(folder) != cloudOf(store.Location()) {
 			return nil, fmt.Errorf("it lies in %s, on another kind of store than its table; "+
 				"add that place to `stores` in the policy to allow reading it", folder)
 		}
@@ -54,9 +54,22 @@ func openTable(ctx context.Context, registered policies.Table) (*delta.Table, er
 	return table, nil
 }
 
-func kindOf(location string) string {
-	scheme, _, _ := strings.Cut(strings.ToLower(location), ":")
-	return map[string]string{"s3": "s3", "s3a": "s3", "abfs": "azure", "abfss": "azure", "az": "azure", "gs": "gcs", "file": "disk"}[scheme]
+// cloudOf is equal for two locations that the same service holds. An Azure
+// location names its service's domain.
+func cloudOf(location string) string {
+	scheme, rest, _ := strings.Cut(strings.ToLower(location), "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	switch _, host, _ := strings.Cut(authority, "@"); {
+	case scheme == "s3a":
+		return "s3"
+	case scheme != "az" && scheme != "abfs" && scheme != "abfss":
+		return scheme
+	case host == "":
+		return "azure core.windows.net"
+	default:
+		labels := strings.SplitN(host, ".", 3) // account, dfs or blob, domain
+		return "azure " + labels[len(labels)-1]
+	}
 }
 
 // mayCommit refuses unless our commits and the other writers' exclude each
@@ -79,13 +92,14 @@ func (v *visit) mayCommit(ctx context.Context, state *delta.State, policy polici
 	if policy.Commit == "" {
 		return fmt.Errorf(noMode, delta.ErrRefused, describeWriters(writers))
 	}
-	maps.DeleteFunc(writers, func(family, engine string) bool {
+	maps.DeleteFunc(writers, func(engine, family string) bool {
 		return family == "delta-rs" || family == "maintainer" || slices.ContainsFunc(policy.AcceptWriters, func(name string) bool {
 			return strings.EqualFold(name, family) || strings.HasPrefix(strings.ToLower(engine), strings.ToLower(name))
 		})
 	})
 	if len(writers) > 0 {
-		return fmt.Errorf(unsafeWriters, delta.ErrRefused, describeWriters(writers), strings.Join(slices.Sorted(maps.Keys(writers)), ","))
+		return fmt.Errorf(unsafeWriters, delta.ErrRefused, describeWriters(writers),
+			strings.Join(slices.Compact(slices.Sorted(maps.Values(writers))), ","))
 	}
 	if v.dryRun {
 		return nil
@@ -108,15 +122,14 @@ const unsafeWriters = `%w: conditional commits are safe only if every writer use
 which may overwrite a commit. Use --commit dynamodb or exclusive; or, if they do send
 conditions or have stopped for good, vouch for them with --accept-writers %s (accept_writers in a policy)`
 
-// writersOf returns the families of engines in the recent history, each with
-// the name that it gave. An idle writer is invisible, so this is evidence only
+// writersOf returns the engines in the recent history, each with its
+// family. An idle writer is invisible, so this is evidence only
 // against a mode.
 func writersOf(ctx context.Context, state *delta.State) (map[string]string, error) {
 	writers := map[string]string{}
 	err := state.Recent(ctx, historyCommits, func(c *delta.Commit) bool {
-		if family, engine := familyOf(c.Info); writers[family] == "" {
-			writers[family] = engine
-		}
+		family, engine := familyOf(c.Info)
+		writers[engine] = family
 		return true
 	})
 	if err != nil {
@@ -124,7 +137,7 @@ func writersOf(ctx context.Context, state *delta.State) (map[string]string, erro
 	}
 	staged, err := state.Table.Store.List(ctx, logdir.Dir+"/.tmp", "")
 	if len(staged) > 0 {
-		writers["dynamodb"] = "files of a DynamoDB lock in _delta_log/.tmp"
+		writers["files of a DynamoDB lock in _delta_log/.tmp"] = "dynamodb"
 	}
 	return writers, err
 }
@@ -145,8 +158,8 @@ func familyOf(info delta.CommitInfo) (family, engine string) {
 
 func describeWriters(writers map[string]string) string {
 	var parts []string
-	for _, family := range slices.Sorted(maps.Keys(writers)) {
-		parts = append(parts, fmt.Sprintf("%s (%s)", family, writers[family]))
+	for _, engine := range slices.Sorted(maps.Keys(writers)) {
+		parts = append(parts, fmt.Sprintf("%s (%s)", writers[engine], engine))
 	}
 	if parts == nil {
 		return "none"

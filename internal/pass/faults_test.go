@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -57,6 +58,12 @@ var faults = map[string]fault{
 	"read is cut": nil,
 }
 
+// firstCheckpoint is the same in thousands of tables, so it is written once.
+var firstCheckpoint struct {
+	sync.Once
+	data, hint []byte
+}
+
 // neglected has work for every job. It returns the ids at each version that is within the retention.
 func neglected(t *testing.T) (*tabletest.Table, map[int64][]int64) {
 	options := withVectors
@@ -64,7 +71,12 @@ func neglected(t *testing.T) (*tabletest.Table, map[int64][]int64) {
 	table := tabletest.New(t, options)
 	table.Commit(table.Remove(table.Append("a", 3)))
 	table.Put("part=a/orphan.parquet", nil)
-	do(t, table.Open(nil), pass.Order{Job: pass.Checkpoint})
+	firstCheckpoint.Do(func() {
+		do(t, table.Open(nil), pass.Order{Job: pass.Checkpoint})
+		firstCheckpoint.data, firstCheckpoint.hint = table.Get(logdir.CheckpointName(2)), table.Get(logdir.LastCheckpoint)
+	})
+	table.Put(logdir.CheckpointName(2), firstCheckpoint.data)
+	table.Put(logdir.LastCheckpoint, firstCheckpoint.hint)
 	table.Clock.Advance(40 * units.Day)
 	retained := map[int64][]int64{}
 	for _, part := range []string{"a", "b", "a", "b"} {
@@ -109,7 +121,7 @@ func TestAnyFaultAtAnyCallHarmsNothingAndTheNextRunFinishes(t *testing.T) {
 		for name, inject := range faults {
 			t.Run(fmt.Sprintf("%v/%s", job.order, name), func(t *testing.T) {
 				t.Parallel()
-				for chosen, reached := 0, true; reached; chosen++ {
+				for chosen, reached := 0, true; reached; chosen += stride() {
 					table, retained := neglected(t)
 					want := table.IDs()
 					reached = runWithFault(t, table, job.order, inject, chosen)
@@ -128,6 +140,14 @@ func TestAnyFaultAtAnyCallHarmsNothingAndTheNextRunFinishes(t *testing.T) {
 			})
 		}
 	}
+}
+
+// stride leaves calls out under -short, as the race detector needs.
+func stride() int {
+	if testing.Short() {
+		return 11
+	}
+	return 1
 }
 
 // runOrder takes the zero Order for a whole pass.

@@ -29,12 +29,13 @@ func TestEveryJobKeepsTheRowsOfOtherEnginesTables(t *testing.T) {
 			original, want := read()
 			matchEngine(t, fixture, original, want)
 
-			orders := []pass.Order{{Job: pass.Checkpoint}, {Job: pass.Compact}, {Job: pass.Purge}, {Job: pass.Compact, Full: true}}
-			if !original.Protocol.Has("clustering") {
-				orders = append(orders, pass.Order{Job: pass.ZOrder})
+			orders := []pass.Order{{Job: pass.Checkpoint}, {Job: pass.Compact}, {Job: pass.Purge}, {Job: pass.Compact, Full: true}, {Job: pass.ZOrder}}
+			by := "zorder.by: id"
+			if original.Protocol.Has("clustering") {
+				by = "zorder.by: "
 			}
 			for _, order := range orders {
-				report := do(t, table, order, "zorder.by: id", "verify: checksum")
+				report := do(t, table, order, by, "verify: checksum")
 				snapshot, rows := read()
 				tabletest.SameRows(t, want, rows)
 				if order.Full || order.Job == pass.ZOrder {

@@ -80,8 +80,9 @@ func (v *visit) vacuum(ctx context.Context, order Order, report *JobReport) erro
 	report.Reason = fmt.Sprintf("%s past the retention of %s, by %s",
 		units.Count(len(result.Names), "file"), units.Duration(result.Retention), source)
 	if result.Undated > 0 {
-		report.Warnings = append(report.Warnings, fmt.Sprintf("kept %s that may have been removed within the retention, "+
-			"since the log does not reach back that far; raise delta.logRetentionDuration to match", units.Count(result.Undated, "file")))
+		report.Warnings = append(report.Warnings, fmt.Sprintf("kept %s that the log cannot account for: it does not reach back "+
+			"as far as the retention (raise delta.logRetentionDuration), or lacks a commit that is staged in _delta_log/.tmp",
+			units.Count(result.Undated, "file")))
 	}
 	return nil
 }

@@ -72,12 +72,17 @@ func (m *memory) save(ctx context.Context, store storage.Store) error {
 		return nil
 	}
 	m.Version = stateVersion
-	data, err := json.MarshalIndent(m, "", "  ")
+	return writeJSON(ctx, store, stateName, m)
+}
+
+// writeJSON goes on after an interrupt, to record the work that was finished.
+func writeJSON(ctx context.Context, store storage.Store, name string, value any) error {
+	data, err := json.Marshal(value)
 	if err == nil {
-		err = storage.WriteFile(context.WithoutCancel(ctx), store, stateName, append(data, '\n'))
+		err = storage.WriteFile(context.WithoutCancel(ctx), store, name, append(data, '\n'))
 	}
 	if err != nil {
-		return fmt.Errorf("write %s: %w", stateName, err)
+		return fmt.Errorf("write %s: %w", name, err)
 	}
 	return nil
 }

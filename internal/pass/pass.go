@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/schema"
 	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/planner"
 	"github.com/maintainer/maintainer/policies"
@@ -24,6 +25,7 @@ type round struct {
 	state   *delta.State
 	policy  policies.Policy
 	memory  *memory
+	adopted *adopted // to be saved, or nil
 	started time.Time
 
 	setAside error // the first that did not end the pass
@@ -50,6 +52,9 @@ func (r *Runner) Pass(ctx context.Context, table policies.Table, only []Job) *Ta
 			if err == nil {
 				err = step(ctx)
 			}
+		}
+		if err == nil && p.setAside == nil && !v.dryRun {
+			err = p.adopted.save(ctx, v.table.Store)
 		}
 		if !v.dryRun {
 			err = errors.Join(err, p.memory.save(ctx, v.table.Store))
@@ -113,7 +118,7 @@ func (p *round) rearrange(ctx context.Context) error {
 			p.state, p.snapshot = new(p.snapshot.State), nil // the list of files is the bulk of our memory
 		}
 	}()
-	if settings := p.policy.ZOrder; settings.Enabled && len(settings.By) > 0 && p.wanted(ZOrder) {
+	if settings := p.policy.ZOrder; clusters(p.state, p.policy) && p.wanted(ZOrder) {
 		report, err := p.rewriteIfDue(ctx, ZOrder, settings.Every)
 		// Even so, compaction is what purges clustered files of deleted rows.
 		if err != nil || report.Status != Skipped && report.Status != Refused && !p.hasDeletedRows() {
@@ -125,6 +130,15 @@ func (p *round) rearrange(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+// clusters reports whether a table has columns to be clustered by.
+func clusters(state *delta.State, policy policies.Policy) bool {
+	if !policy.ZOrder.Enabled || !state.Protocol.Has("clustering") {
+		return policy.ZOrder.Enabled && len(policy.ZOrder.By) > 0
+	}
+	columns, err := schema.Of(state)
+	return err != nil || len(columns.ClusteringKeys()) > 0 // the job reports the error
 }
 
 func (p *round) hasDeletedRows() bool {

@@ -57,7 +57,7 @@ func busyPartitions(ctx context.Context, state *delta.State, since time.Time) (f
 	var readers []func(*delta.Partition) bool
 	err = state.Recent(ctx, maxRecentCommits, func(c *delta.Commit) bool {
 		if c.Time().Before(since) {
-			return false
+			return c.Time().IsZero() // an undated commit says nothing of those before it
 		}
 		if slices.Contains([]string{"UPDATE", "DELETE", "MERGE"}, strings.ToUpper(c.Info.Operation)) {
 			readers = append(readers, readBy(c, columns))

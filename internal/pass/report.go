@@ -104,9 +104,19 @@ type JobReport struct {
 	Seconds       float64 `json:"seconds"`
 	Traffic
 
+	ReadShares []ReadShare `json:"read_shares,omitempty"`
+
 	Warnings []string    `json:"warnings,omitempty"`
 	Bins     []BinReport `json:"bins,omitempty"`  // of a planned rewrite
 	Paths    []string    `json:"paths,omitempty"` // of a planned deletion
+}
+
+// A ReadShare is the share of the table's bytes that a point query on a column
+// must read. In a plan, After is an estimate.
+type ReadShare struct {
+	Column string  `json:"column"`
+	Before float64 `json:"before"`
+	After  float64 `json:"after"`
 }
 
 // A BinReport is files that would be rewritten together.

@@ -48,6 +48,11 @@ func (v *visit) plan(ctx context.Context, order Order) (planner.Rewrite, error) 
 			request.NotAfter = request.Now
 		}
 	}
+	if !order.Full && (order.Job == ZOrder || clusters(&v.snapshot.State, policy)) {
+		if request.SortedElsewhere, err = v.sortedBySpark(ctx); err != nil {
+			return planner.Rewrite{}, err
+		}
+	}
 	switch order.Job {
 	case ZOrder:
 		return planner.Cluster(request)
@@ -84,11 +89,25 @@ func (v *visit) rewrite(ctx context.Context, order Order, report *JobReport) err
 	if err := v.mayCommit(ctx, &plan.Snapshot.State, plan.Policy); err != nil {
 		return err
 	}
+	measure := func(*delta.State) error { return nil }
+	if order.Job == ZOrder {
+		if measure, err = prove(ctx, plan, report); err != nil {
+			return err
+		}
+	}
 	if v.dryRun {
 		describePlan(plan, report)
 		return nil
 	}
-	return v.carryOut(ctx, order, plan, report)
+	if err := v.carryOut(ctx, order, plan, report); err != nil {
+		report.ReadShares = nil
+		return err
+	}
+	// The work is committed, so a log that was cleaned meanwhile costs only this figure.
+	if err := measure(&v.snapshot.State); err != nil {
+		report.ReadShares, report.Warnings = nil, append(report.Warnings, "could not measure what queries read: "+describe(err))
+	}
+	return nil
 }
 
 func reportBusy(report *JobReport, files int64, quiet time.Duration) {

@@ -31,7 +31,7 @@ func TestSimulation(t *testing.T) {
 	for shard := range shards {
 		t.Run(fmt.Sprint(shard), func(t *testing.T) {
 			t.Parallel()
-			for seed := *firstSeed + shard; seed < *firstSeed+*histories && !t.Failed(); seed += shards {
+			for seed := *firstSeed + shard; seed < *firstSeed+*histories && !t.Failed(); seed += shards * stride() {
 				newSimulation(t, seed).run()
 			}
 		})

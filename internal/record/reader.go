@@ -21,6 +21,9 @@ const Null = math.MinInt64
 // caller takes every selected leaf once, by any of the methods. A nil node
 // stands for a column that the file lacks, and reads as null.
 type Reader struct {
+	// BinaryIsText makes AppendJSON spell binary values as strings, and not leave them out.
+	BinaryIsText bool
+
 	file    *parquet.File
 	cursors []*cursor // by column; nil where not selected
 	group   int
@@ -217,8 +220,12 @@ func (r *Reader) AppendJSON(dst []byte, node *parquet.Node) ([]byte, bool) {
 	switch {
 	case node == nil:
 	case node.Kind == parquet.Leaf:
+		t := node.Type
+		if r.BinaryIsText && t == parquet.BinaryType {
+			t = parquet.StringType
+		}
 		if value := r.Bytes(node); value != nil {
-			out, ok = scalar.AppendJSON(dst, node.Type, value)
+			out, ok = scalar.AppendJSON(dst, t, value)
 		}
 	case node.Kind == parquet.List:
 		out = append(dst, '[')

@@ -14,6 +14,7 @@ import (
 
 	"github.com/maintainer/maintainer/conflict"
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/cube"
 	"github.com/maintainer/maintainer/internal/engine"
 	"github.com/maintainer/maintainer/internal/manifest"
 	"github.com/maintainer/maintainer/internal/parallel"
@@ -42,6 +43,9 @@ const (
 type Options struct {
 	Threads     int   // or 0 for all cores
 	MemoryBytes int64 // or 0 for 1 GiB
+
+	// SpillDir is where a sort puts what does not fit in memory, or "" for the temporary folder.
+	SpillDir string
 
 	// Progress is told of input bytes as they are done. It may be called concurrently.
 	Progress func(bytes int64)
@@ -76,6 +80,7 @@ type Job struct {
 	Method     engine.Method
 	Tags       func(planner.Bin) map[string]string
 	ZOrderBy   []string // without any, the method keeps the rows' order
+	CommitEach bool     // bin by itself
 	BinsAtOnce int      // or 0 for as many as the options allow
 }
 
@@ -86,18 +91,19 @@ func NewRewriter(plan planner.Request, options Options) (*engine.Rewriter, error
 	}
 	options, settings := options.WithDefaults(), plan.Policy.Compact
 	return engine.New(plan.Snapshot.State, engine.Settings{
-		TargetBytes: settings.TargetBytes, SmallBytes: settings.SmallBytes, Compression: settings.Compression,
+		TargetBytes: settings.TargetBytes, SmallBytes: settings.SmallBytes, Compression: settings.Compression, BloomFilter: settings.BloomFilter,
 		Threads: options.Threads, WindowBytes: min(maxWindowBytes, max(options.MemoryBytes/(2*windowsPerBin), units.KiB)),
 		Verify: plan.Policy.Verify == policies.VerifyChecksum, Progress: options.Progress,
 	})
 }
 
 type run struct {
-	plan     planner.Rewrite
-	job      Job
-	rewriter *engine.Rewriter
-	txn      *conflict.Transaction
-	labels   map[*delta.Partition]string
+	plan      planner.Rewrite
+	job       Job
+	rewriter  *engine.Rewriter
+	txn       *conflict.Transaction
+	clustered bool // the table is
+	labels    map[*delta.Partition]string
 
 	mu         sync.Mutex // guards what follows, and all of txn but Lost
 	finished   []conflict.Bin
@@ -117,6 +123,7 @@ func Run(ctx context.Context, plan planner.Rewrite, rewriter *engine.Rewriter, j
 		return Result{}, err
 	}
 	r := &run{plan: plan, job: job, rewriter: rewriter, txn: txn, lastCommit: plan.Snapshot.Table.Clock.Now()}
+	r.clustered = plan.Snapshot.Protocol.Has("clustering")
 	r.labels = map[*delta.Partition]string{}
 	for _, bin := range plan.Bins {
 		for _, f := range bin.Files {
@@ -156,6 +163,9 @@ func (r *run) rewrite(ctx context.Context, bin planner.Bin) error {
 			Inputs: group.Inputs, InputRows: group.InputRows, Tags: r.job.Tags(bin),
 			PartitionValues: r.rewriter.Schema().PartitionValues(group.Inputs[0].Partition()),
 		}
+		if done.Tags != nil && r.clustered {
+			done.ClusteringProvider = cube.Provider
+		}
 		for _, output := range group.Outputs {
 			done.Outputs = append(done.Outputs, conflict.Output(output))
 		}
@@ -163,7 +173,7 @@ func (r *run) rewrite(ctx context.Context, bin planner.Bin) error {
 	}
 	now := r.plan.Snapshot.Table.Clock.Now()
 	closing := !r.plan.NotAfter.IsZero() && r.plan.NotAfter.Sub(now) < batchTime
-	if r.files >= batchFiles || now.Sub(r.lastCommit) >= batchTime || closing {
+	if r.files >= batchFiles || now.Sub(r.lastCommit) >= batchTime || closing || r.job.CommitEach {
 		return r.commit(ctx)
 	}
 	return nil

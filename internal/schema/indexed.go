@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/maintainer/maintainer/internal/parquet"
 )
 
 const defaultIndexedColumns = 32
@@ -108,4 +110,22 @@ func (s *Schema) SortKeys(names []string) ([]*Field, error) {
 		keys = append(keys, f)
 	}
 	return keys, nil
+}
+
+// BloomColumns finds the columns that a user wants bloom filters for.
+func (s *Schema) BloomColumns(names []string) ([]*Field, error) {
+	var columns []*Field
+	for _, name := range names {
+		f, err := s.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		if t, primitive := f.Primitive(); !primitive || t == parquet.BooleanType || t.IsFloat() || s.IsPartition(f) {
+			// Equal floats, such as 0 and -0, hash differently, so a filter could hide a row.
+			return nil, fmt.Errorf("%s cannot have one; name columns of strings, integers, decimals, dates or times "+
+				"that are not partition columns", f.Path())
+		}
+		columns = append(columns, f)
+	}
+	return columns, nil
 }

@@ -32,6 +32,7 @@ type lockTable struct {
 	api       *dynamodb.Client
 	name      string
 	tablePath string
+	guessed   bool // its scheme was not given
 }
 
 type item = map[string]types.AttributeValue
@@ -39,7 +40,7 @@ type item = map[string]types.AttributeValue
 func newLockTable(api *dynamodb.Client, config DynamoDB, root address.Address) *lockTable {
 	// As Hadoop prints a path: only a bucket's root ends in a slash.
 	path := cmp.Or(config.Scheme, root.Scheme) + "://" + root.Bucket + "/" + strings.TrimSuffix(root.Prefix, "/")
-	return &lockTable{api: api, name: cmp.Or(config.Table, "delta_log"), tablePath: path}
+	return &lockTable{api: api, name: cmp.Or(config.Table, "delta_log"), tablePath: path, guessed: config.Scheme == ""}
 }
 
 func text(value string) types.AttributeValue { return &types.AttributeValueMemberS{Value: value} }
@@ -86,6 +87,24 @@ func (t *lockTable) newest(ctx context.Context) (found entry, err error) {
 		return err
 	})
 	return found, err
+}
+
+// checkSpelling fails where other writers lock the table under the other
+// scheme, which is another lock, unless the operator has chosen ours.
+func (t *lockTable) checkSpelling(ctx context.Context) error {
+	if !t.guessed {
+		return nil
+	}
+	other := *t
+	scheme, rest, _ := strings.Cut(t.tablePath, ":")
+	scheme = map[string]string{"s3": "s3a", "s3a": "s3"}[scheme]
+	other.tablePath = scheme + ":" + rest
+	found, err := other.newest(ctx)
+	if err == nil && found.exists() {
+		err = fmt.Errorf("other writers lock the table as %s, so the lock of %s would not exclude them; set dynamodb.scheme to %s",
+			other.tablePath, t.tablePath, scheme)
+	}
+	return err
 }
 
 func (t *lockTable) item(e entry) item {

@@ -39,7 +39,15 @@ func (s *lockedStore) PutIfAbsent(ctx context.Context, name string, data []byte)
 	if !ok {
 		return s.Store.PutIfAbsent(ctx, name, data)
 	}
-	ctx = s.Metered(ctx)
+	err := s.commit(s.Metered(ctx), name, version, data)
+	if errors.Is(err, storage.ErrNotWritten) {
+		// That speaks of the copy, and a claimed version is committed without it.
+		return errors.New(err.Error())
+	}
+	return err
+}
+
+func (s *lockedStore) commit(ctx context.Context, name string, version uint64, data []byte) error {
 	taken := &fs.PathError{Op: "put", Path: s.Location() + "/" + name, Err: fs.ErrExist}
 	if there, err := s.exists(ctx, name); err != nil {
 		return err
@@ -47,6 +55,9 @@ func (s *lockedStore) PutIfAbsent(ctx context.Context, name string, data []byte)
 		return taken
 	}
 	if err := s.checkPrevious(ctx, version); err != nil {
+		return err
+	}
+	if err := s.lock.checkSpelling(ctx); err != nil {
 		return err
 	}
 	ours := entry{fileName: commitFile(version), tempPath: ".tmp/" + commitFile(version) + "." + uuid.NewString()}

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
@@ -135,6 +136,9 @@ func load(ctx context.Context, config Config) (aws.Config, error) {
 		defer cancel()
 		found, err := chain.Retrieve(ctx)
 		if err != nil {
+			if errors.As(err, new(*processcreds.ProviderError)) { // which quotes the output, keys and all
+				err = errors.New("the profile's credential_process failed, or printed more than its JSON")
+			}
 			return found, object.NoCredentials(err)
 		}
 		return found, nil

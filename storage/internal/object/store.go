@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/maintainer/maintainer/internal/stores/address"
+	"github.com/maintainer/maintainer/storage"
 )
 
 // A Store is the objects under one prefix of a bucket.
@@ -141,6 +142,9 @@ func (s *Store) PutIfAbsent(ctx context.Context, name string, data []byte) error
 	})
 	if mayHaveLanded && errors.Is(err, fs.ErrExist) {
 		return s.Holds(ctx, name, data) // a retry may have lost to its own first try
+	}
+	if !mayHaveLanded && errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w: %w", storage.ErrNotWritten, err)
 	}
 	return err
 }
