@@ -97,7 +97,9 @@ func converterOf(from, to parquet.Type) convertOne {
 	case to.Logical == parquet.Decimal && (integer || from.Logical == parquet.Decimal) && from.Scale <= to.Scale:
 		return decimalConverter(from, to)
 	default:
-		return func(dst, _ []byte) ([]byte, error) { return dst, errors.New("the protocol allows no such change of type") }
+		return func(dst, _ []byte) ([]byte, error) {
+			return dst, errors.New("the protocol allows no such change of type")
+		}
 	}
 }
 
