@@ -158,3 +158,14 @@ func TestEveryUploadNamesTheKey(t *testing.T) {
 		storetest.Must(t, storage.WriteFile(t.Context(), store, "b", make([]byte, object.PartBytes+1)))
 	}
 }
+
+func TestOnlyADeniedPutIsKnownNotToHaveLanded(t *testing.T) {
+	inEachCloud(t, func(t *testing.T, store storage.Store, faults *injector) {
+		for status, want := range map[int]bool{http.StatusForbidden: true, http.StatusInternalServerError: false} {
+			faults.set(refuse(status, "Refused"))
+			if err := store.PutIfAbsent(t.Context(), "a", nil); err == nil || errors.Is(err, storage.ErrNotWritten) != want {
+				t.Errorf("status %d gave %v", status, err)
+			}
+		}
+	})
+}

@@ -150,3 +150,14 @@ func TestMissingLockTable(t *testing.T) {
 	_, err := store.List(t.Context(), "_delta_log", "")
 	wantMessage(t, err, store.Location(), "DynamoDB table absent", "ResourceNotFoundException")
 }
+
+func TestLockUnderTheOtherSchemeIsNoticed(t *testing.T) {
+	endpoint, _ := storetest.S3(t, nil)
+	lock := storetest.NewDynamoDB(t, nil)
+	as := func(location, scheme string) storage.Store {
+		return open(t, location, stores.Config{Endpoint: endpoint, DynamoDB: &stores.DynamoDB{Endpoint: lock.Endpoint, Scheme: scheme}})
+	}
+	storetest.Must(t, as("s3a://lake/t", "").PutIfAbsent(t.Context(), commitName(0), nil))
+	wantMessage(t, as("s3://lake/t", "").PutIfAbsent(t.Context(), commitName(1), nil), "set dynamodb.scheme to s3a")
+	storetest.Must(t, as("s3://lake/t", "s3a").PutIfAbsent(t.Context(), commitName(1), nil))
+}

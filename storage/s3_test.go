@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -106,4 +108,12 @@ func TestS3AssumesARole(t *testing.T) {
 	}))
 	storetest.Must(t, store.PutIfAbsent(t.Context(), "f", []byte("x")))
 	storetest.WantFile(t, store, "f", []byte("x"))
+}
+
+func TestS3HidesWhatACredentialProcessPrints(t *testing.T) {
+	endpoint, _ := storetest.S3(t, nil)
+	config := filepath.Join(t.TempDir(), "config")
+	storetest.Must(t, os.WriteFile(config, []byte("[profile noisy]\ncredential_process = echo "+wrongSecret+"\n"), 0o600))
+	t.Setenv("AWS_CONFIG_FILE", config)
+	wantEveryCallFails(t, open(t, "s3://lake/t", stores.Config{Endpoint: endpoint, Profile: "noisy"}), "credential_process failed")
 }

@@ -144,7 +144,7 @@ func renderDetails(w io.Writer, job *pass.JobReport) {
 		arrow = "→ about"
 	}
 	for _, share := range job.ReadShares {
-		shares = append(shares, fmt.Sprintf("%s\t%.0f%% %s %.0f%%", share.Column, 100*share.Before, arrow, 100*share.After))
+		shares = append(shares, fmt.Sprintf("%s\t%.3g%% %s %.3g%%", share.Column, 100*share.Before, arrow, 100*share.After))
 	}
 	renderList(w, "share of the bytes that a point query reads", shares)
 	renderList(w, string(job.Job)+" would rewrite", bins)

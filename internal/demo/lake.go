@@ -16,6 +16,7 @@ const policy = `# Every key is described in docs/policy.md.
 version: 1
 defaults:
   compact: {target_size: 128KiB} # tiny, to suit a tiny lake; the default is 256MiB
+  writer_quiet: 0 # the MERGEs of this lake are seconds old, but no more will come
 tables:
   - path: events
     name: events
