@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -65,12 +66,27 @@ func readDocument(path string) (*yaml.Node, error) {
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, errors.New("it is empty; it needs at least `version: 1` and a list of `tables`")
 	} else if err != nil {
-		return nil, err
+		return nil, withLikelyCause(err, data)
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || !isNull(second.Content[0])) {
 		return nil, errors.New("it holds more than one YAML document; remove the --- between them")
 	}
 	return document.Content[0], nil
+}
+
+// withLikelyCause names what pasting leaves behind, which the parser's errors do not.
+func withLikelyCause(err error, data []byte) error {
+	for i, line := range strings.Split(string(data), "\n") {
+		switch line = strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(line, "\t"):
+			return fmt.Errorf("%w; line %d is indented with a tab, and YAML needs spaces", err, i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Errorf("%w; line %d holds a no-break space, so retype its spaces", err, i+1)
+		case strings.HasPrefix(line, "```"):
+			return fmt.Errorf("%w; line %d is a Markdown fence, so remove it", err, i+1)
+		}
+	}
+	return err
 }
 
 // Find returns the registered table with this name or location, or else that

@@ -180,3 +180,19 @@ func TestWindow(t *testing.T) {
 		}
 	}
 }
+
+func TestPastingAccidentsAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"version: 1\ndefaults:\n\tmode: off\n": "line 3 is indented with a tab",
+		"version:\u00a01\ndefaults: {}\n":      "line 1 holds a no-break space",
+		"```yaml\nversion: 1\n```\n":           "line 1 is a Markdown fence",
+	} {
+		path := filepath.Join(t.TempDir(), "policy.yaml")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := policies.Load(path); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, want %q", text, err, want)
+		}
+	}
+}
