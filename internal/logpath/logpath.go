@@ -28,10 +28,12 @@ func Decode(uri string) string {
 	return string(name)
 }
 
-// Encode spells a file's name as a relative URI.
+// Encode spells a file's name as a relative URI. It escapes no more than
+// delta-rs does, which respells a path when it removes the file and then matches
+// by spelling: any other escape would keep that file's old rows alive.
 func Encode(name string) string {
 	return escape(name, func(c byte) bool {
-		return !isLetter(c) && !isDigit(c) && !strings.ContainsRune("-_.~/=", rune(c))
+		return !isLetter(c) && !isDigit(c) && !strings.ContainsRune("-_.~/=!$&'()+,;@", rune(c))
 	})
 }
 

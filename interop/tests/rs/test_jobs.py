@@ -1,6 +1,7 @@
 """delta-rs and DuckDB find the same rows after each job, and delta-rs goes on writing."""
 
 import json
+import string
 
 import pyarrow as pa
 import pytest
@@ -118,8 +119,21 @@ def test_delta_rs_goes_on_after_everything(maintainer, scenario, table):
     write_deltalake(table, scenario.rows(range(100, 104)), mode="append")
     DeltaTable(table).alter.set_table_properties({"delta.appendOnly": "false"})
     DeltaTable(table).delete("id = 0")
+    assert rs.rows(table)[:-4] == rows[1:]
+
+    # Only ids from here on: delta-rs's own compaction escapes a binary partition value twice.
     DeltaTable(table).optimize.compact()
     DeltaTable(table).create_checkpoint()
-
     assert rs.ids(table) == [*ids[1:], *range(100, 104)]
-    assert rs.rows(table)[:-4] == rows[1:]
+
+
+def test_delta_rs_can_remove_our_files_whatever_their_folder(maintainer, tmp_path):
+    parts = [f"a{c}z" for c in string.punctuation + " é日"]
+    for first in (0, 100):
+        ids = range(first, first + len(parts))
+        rows = pa.table({"id": ids, "part": parts})
+        write_deltalake(tmp_path, rows, partition_by="part", mode="append")
+    maintainer.rewrite(tmp_path, *COMPACT)
+
+    DeltaTable(tmp_path).delete("id < 100")
+    assert rs.ids(tmp_path) == list(ids)
