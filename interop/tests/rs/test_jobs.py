@@ -117,14 +117,16 @@ def test_delta_rs_goes_on_after_everything(maintainer, scenario, table):
     assert rs.rows(table) == rows
 
     write_deltalake(table, scenario.rows(range(100, 104)), mode="append")
+    assert rs.rows(table)[:-4] == rows
     DeltaTable(table).alter.set_table_properties({"delta.appendOnly": "false"})
     DeltaTable(table).delete("id = 0")
-    assert rs.rows(table)[:-4] == rows[1:]
-
-    # Only ids from here on: delta-rs's own compaction escapes a binary partition value twice.
     DeltaTable(table).optimize.compact()
     DeltaTable(table).create_checkpoint()
+
     assert rs.ids(table) == [*ids[1:], *range(100, 104)]
+    # delta-rs's own rewrites escape a binary partition value a second time.
+    if "bin" not in DeltaTable(table).metadata().partition_columns:
+        assert rs.rows(table)[:-4] == rows[1:]
 
 
 def test_delta_rs_can_remove_our_files_whatever_their_folder(maintainer, tmp_path):
