@@ -1,0 +1,62 @@
+{{- define "maintainer.container" -}}
+name: maintainer
+image: "{{ .Values.image.repository }}:{{ .Values.image.tag }}"
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+args:
+  - {{ eq .Values.mode "cronjob" | ternary "run" "serve" }}
+  - --config=/etc/maintainer
+  - --spill-dir=/spill
+  {{- if eq .Values.mode "cronjob" }}
+  - --run-time={{ int .Values.cronjob.runMinutes }}m
+  {{- if gt (int .Values.cronjob.shards) 1 }}
+  - --shard={{ int .Values.cronjob.shards }}
+  {{- end }}
+  {{- with .Values.cronjob.pushgateway }}
+  - {{ print "--pushgateway=" . | quote }}
+  {{- end }}
+  {{- else }}
+  - --listen=0.0.0.0:9464
+  {{- end }}
+  {{- range .Values.extraArgs }}
+  - {{ quote . }}
+  {{- end }}
+{{- $env := .Values.env | default list }}
+{{- $named := list }}
+{{- range $env }}{{ $named = append $named .name }}{{ end }}
+{{- if not (has "MAINTAINER_THREADS" $named) }}
+{{- $limit := dict "resourceFieldRef" (dict "resource" "limits.cpu") }}
+{{- $env = prepend $env (dict "name" "MAINTAINER_THREADS" "valueFrom" $limit) }}
+{{- end }}
+env: {{- toYaml $env | nindent 2 }}
+{{- with .Values.credentialsSecret }}
+envFrom:
+  - secretRef: {name: {{ quote . }}}
+{{- end }}
+{{- if ne .Values.mode "cronjob" }}
+ports:
+  - {name: maintainer, containerPort: 9464}
+{{- /* Patient, since a rewrite can use all of the CPU limit. */}}
+livenessProbe:
+  httpGet: {path: /healthz, port: maintainer}
+  timeoutSeconds: 5
+  failureThreshold: 6
+{{- end }}
+{{- /* A sidecar's readiness would count against the writer's. */}}
+{{- if eq .Values.mode "serve" }}
+readinessProbe:
+  httpGet: {path: /readyz, port: maintainer}
+  timeoutSeconds: 5
+{{- end }}
+resources: {{- toYaml .Values.resources | nindent 2 }}
+securityContext:
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+terminationMessagePolicy: FallbackToLogsOnError
+volumeMounts:
+  - {name: maintainer-policy, mountPath: /etc/maintainer, readOnly: true}
+  - {name: maintainer-spill, mountPath: /spill}
+  {{- with .Values.volumeMounts }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end -}}

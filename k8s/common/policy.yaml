@@ -1,0 +1,3 @@
+# A placeholder, which names no table. Replace it in your overlay.
+version: 1
+tables: []

@@ -1,0 +1,48 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: any
+spec:
+  template:
+    metadata:
+      labels: {maintainer/scrape: "true"}
+    spec:
+      initContainers:
+        - name: maintainer
+          image: maintainer:VERSION
+          restartPolicy: Always
+          args: [serve, --config=/etc/maintainer, --spill-dir=/spill, "--listen=0.0.0.0:9464"]
+          ports:
+            - {name: maintainer, containerPort: 9464}
+          # A startup or readiness probe here would hold the writer back.
+          livenessProbe:
+            httpGet: {path: /healthz, port: maintainer}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          env:
+            - name: MAINTAINER_THREADS
+              valueFrom:
+                resourceFieldRef: {resource: limits.cpu}
+          envFrom:
+            - secretRef: {name: maintainer-credentials, optional: true}
+          # The binary takes 3/4 of the memory limit as its budget.
+          resources:
+            requests: {cpu: "1", memory: 2Gi}
+            limits: {cpu: "2", memory: 2Gi}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: maintainer-policy, mountPath: /etc/maintainer, readOnly: true}
+            - {name: maintainer-spill, mountPath: /spill}
+      volumes:
+        - name: maintainer-policy
+          configMap: {name: maintainer-policy}
+        - name: maintainer-spill
+          emptyDir: {sizeLimit: 20Gi}

@@ -1,0 +1,88 @@
+# Several shards or Pods may report one table, so each rule takes one value for it.
+groups:
+  - name: maintainer
+    rules:
+      - alert: MaintainerTableFailing
+        # The third failure in a row is where a table starts to back off.
+        expr: max by (table) (maintainer_table_consecutive_failures) >= 3
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The last {{ $value }} passes over {{ $labels.table }} failed."
+          runbook: docs/runbook.md#maintainertablefailing
+
+      - alert: MaintainerTableRefused
+        expr: max by (table) (maintainer_table_refused) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.table }} is refused, and is not being maintained."
+          runbook: docs/runbook.md#maintainertablerefused
+
+      - alert: MaintainerTableOverdue
+        # serve says when a pass is due. A CronJob does not, and is taken to run at least daily.
+        expr: |
+          (
+            time() - max by (table) (maintainer_table_next_pass_timestamp_seconds) > 3 * 3600
+            or
+            (
+              time() - max by (table) (maintainer_table_last_success_timestamp_seconds) > 26 * 3600
+              unless on (table) maintainer_table_next_pass_timestamp_seconds
+            )
+          )
+          unless on (table) maintainer_table_paused == 1
+          unless on (table) maintainer_table_refused == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.table }} is overdue for a pass."
+          runbook: docs/runbook.md#maintainertableoverdue
+
+      - alert: MaintainerWorkPutOff
+        # Four days, since a window on weekdays puts work off for three.
+        expr: |
+          time() - min by (table, operation) (maintainer_job_backlog_since_timestamp_seconds) > 4 * 86400
+          unless on (table) maintainer_table_paused == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.operation }} on {{ $labels.table }} has been put off for over four days."
+          runbook: docs/runbook.md#maintainerworkputoff
+
+      - alert: MaintainerErasureAtRisk
+        # A healthy table also nears its deadline before each purge.
+        expr: |
+          (max by (table) (maintainer_table_erasure_deadline_timestamp_seconds) - time() >= 0 < 86400)
+          and on (table)
+          (maintainer_table_consecutive_failures > 0 or maintainer_table_paused == 1 or maintainer_table_refused == 1)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.table }} is stalled, and will miss its erasure deadline within a day."
+          runbook: docs/runbook.md#maintainererasureatrisk
+
+      - alert: MaintainerErasureDeadlineMissed
+        # A pause does not excuse this one.
+        expr: time() > max by (table) (maintainer_table_erasure_deadline_timestamp_seconds)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Rows deleted from {{ $labels.table }} may outlive its erasure deadline."
+          runbook: docs/runbook.md#maintainererasuredeadlinemissed
+
+      - alert: MaintainerPolicyInvalid
+        expr: maintainer_policy_valid == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} rejected a new policy, and is using the old one."
+          runbook: docs/runbook.md#maintainerpolicyinvalid
+
+      - alert: MaintainerAbsent
+        # Without metrics, no other alert here can fire.
+        expr: absent(maintainer_build_info)
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: No maintainer has reported metrics for two hours.
+          runbook: docs/runbook.md#maintainerabsent

@@ -1,0 +1,4 @@
+# What your Prometheus selects rules and monitors by, such as {release: kube-prometheus-stack}.
+labels: {}
+# What Grafana's sidecar selects dashboards by.
+dashboardLabels: {grafana_dashboard: "1"}
