@@ -2,11 +2,16 @@ package policies
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -16,39 +21,67 @@ import (
 
 const maxFileBytes = 4 * units.MiB
 
-// A Config is a policy file. Its zero value gives every table the defaults.
-type Config struct {
-	Tables      []Table
-	MemoryBytes int64  // or 0
-	SpillDir    string // or ""
-
-	stores   []store
-	defaults []setting
-}
-
-// A Table is a table's location and its settings.
-type Table struct {
-	Name     string // or ""
-	Location string
-	Settings Settings
-}
-
-// Load reads a policy file in YAML or JSON. It reports every fault at once,
-// each with its line, as an ErrInvalid.
+// Load reads a policy file in YAML or JSON, or those in a folder by the order
+// of their names. It reports every fault at once, each a *Fault, as an ErrInvalid.
 func Load(path string) (*Config, error) {
-	root, err := readDocument(path)
-	if err != nil {
-		return nil, Invalid(fmt.Errorf("policy file %s: %w", path, err))
-	}
-	l := loader{path: path, config: new(Config)}
-	l.top(root)
-	for i, table := range l.config.Tables {
-		l.config.Tables[i] = l.config.complete(table)
-	}
-	return l.config, Invalid(errors.Join(l.faults...))
+	config, found, given := new(Config), new(faults), map[string]string{}
+	var files []*loader
+	config.Hash = readFiles(path, func(name string, data []byte, err error) {
+		if err != nil {
+			found.add(&Fault{File: name, Err: err})
+		} else if root, fault := parseDocument(name, data); fault != nil {
+			found.add(fault)
+		} else {
+			l := &loader{walker: walker{path: name, faults: found}, config: config, given: given}
+			l.load(root)
+			files = append(files, l)
+		}
+	})
+	config.register(files, found)
+	return config, Invalid(found.join())
 }
 
-func readDocument(path string) (*yaml.Node, error) {
+// HashOf is the Hash that Load would give, without parsing anything.
+func HashOf(path string) string { return readFiles(path, func(string, []byte, error) {}) }
+
+func readFiles(path string, visit func(name string, data []byte, err error)) string {
+	hash := sha256.New()
+	names, err := filesAt(path)
+	if err != nil {
+		visit(path, nil, err)
+	}
+	for _, name := range names {
+		data, err := readFile(name)
+		hash.Write(data)
+		visit(name, data, err)
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// filesAt passes over hidden names, among which a mounted ConfigMap keeps its copies.
+func filesAt(path string) ([]string, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, nil
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	var names []string
+	for _, entry := range entries {
+		name := strings.ToLower(entry.Name())
+		if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)) &&
+			name[0] != '.' && !strings.HasSuffix(name, ".schema.json") && !entry.IsDir() {
+			names = append(names, filepath.Join(path, entry.Name()))
+		}
+	}
+	if names == nil {
+		return nil, errors.New("the folder holds no file that ends in .yaml, .yml or .json")
+	}
+	return names, nil
+}
+
+func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, errors.Unwrap(err)
@@ -59,52 +92,60 @@ func readDocument(path string) (*yaml.Node, error) {
 		return nil, errors.Unwrap(err)
 	}
 	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("it is over the limit of %s", units.Size(maxFileBytes))
+		return nil, fmt.Errorf("it is over the limit of %s; find tables with globs, or split it into a folder of files", units.Size(maxFileBytes))
 	}
+	return data, nil
+}
+
+func parseDocument(name string, data []byte) (*yaml.Node, *Fault) {
 	var document, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-		return nil, errors.New("it is empty; it needs at least `version: 1` and a list of `tables`")
+		return nil, &Fault{File: name, Err: errors.New("it is empty; it needs at least `version: 1` and a list of `tables`")}
 	} else if err != nil {
-		return nil, withLikelyCause(err, data)
+		return nil, syntaxFault(name, err, data)
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || !isNull(second.Content[0])) {
-		return nil, errors.New("it holds more than one YAML document; remove the --- between them")
+		return nil, &Fault{name, second.Line, errors.New("it holds more than one YAML document; remove the --- between them")}
 	}
 	return document.Content[0], nil
 }
 
-// withLikelyCause names what pasting leaves behind, which the parser's errors do not.
-func withLikelyCause(err error, data []byte) error {
+var (
+	parserLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+	// slips are what typing and pasting leave behind, which the parser's errors do not name.
+	slips = []struct {
+		form   *regexp.Regexp
+		remedy string
+	}{
+		{regexp.MustCompile(`^ *\t`), "is indented with a tab, and YAML needs spaces"},
+		{regexp.MustCompile("^[^#]*\u00a0"), "holds a no-break space, so retype its spaces"},
+		{regexp.MustCompile("^ *```"), "is a Markdown fence, so remove it"},
+		{regexp.MustCompile("\x00"), "holds a zero byte, as UTF-16 without a byte-order mark does, so save the file as UTF-8"},
+		{regexp.MustCompile("\uFFFD"), "is not in UTF-8, so save the file as that"},
+		{regexp.MustCompile(`^[^#"']*(: +|- +|\[ *)(@|\*[^\w])`), "has a value that begins with * or @, so put it in quotes"},
+		{regexp.MustCompile(`^[^#"']*[\[{][^#"']*\$\{`), "has a ${VAR} inside brackets or braces, so put it in quotes"},
+	}
+)
+
+func syntaxFault(name string, err error, data []byte) *Fault {
+	fault, message := &Fault{File: name}, err.Error()
+	if prefix := parserLine.FindStringSubmatch(message); prefix != nil {
+		fault.Line, _ = strconv.Atoi(prefix[1])
+		message = message[len(prefix[0]):]
+	}
+	fault.Err = fmt.Errorf("%s; check the indentation, quotes and brackets from here on", message)
+	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
+		return fault // UTF-16, which only the parser reads
+	}
 	for i, line := range strings.Split(string(data), "\n") {
-		switch line = strings.TrimLeft(line, " "); {
-		case strings.HasPrefix(line, "\t"):
-			return fmt.Errorf("%w; line %d is indented with a tab, and YAML needs spaces", err, i+1)
-		case strings.Contains(line, "\u00a0"):
-			return fmt.Errorf("%w; line %d holds a no-break space, so retype its spaces", err, i+1)
-		case strings.HasPrefix(line, "```"):
-			return fmt.Errorf("%w; line %d is a Markdown fence, so remove it", err, i+1)
+		for _, slip := range slips {
+			if slip.form.MatchString(line) {
+				fault.Line, fault.Err = i+1, fmt.Errorf("%s; line %d %s", message, i+1, slip.remedy)
+				return fault
+			}
 		}
 	}
-	return err
-}
-
-// Find returns the registered table with this name or location, or else that
-// location with the file's defaults.
-func (c *Config) Find(table string) Table {
-	if i := slices.IndexFunc(c.Tables, func(t Table) bool { return t.Name == table && table != "" }); i >= 0 {
-		return c.Tables[i]
-	}
-	wanted := identity(table)
-	if i := slices.IndexFunc(c.Tables, func(t Table) bool { return identity(t.Location) == wanted }); i >= 0 {
-		return c.Tables[i]
-	}
-	return c.complete(Table{Location: table})
-}
-
-// complete puts the file's weaker settings under a table's own.
-func (c *Config) complete(t Table) Table {
-	t.Settings.stores, t.Settings.defaults = c.stores, c.defaults
-	t.Settings.store, _ = storeSettings(c.stores, t.Location)
-	return t
+	return fault
 }

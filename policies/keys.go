@@ -2,227 +2,210 @@ package policies
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/maintainer/maintainer/internal/parquet"
-	"github.com/maintainer/maintainer/internal/predicate"
-	"github.com/maintainer/maintainer/internal/schema"
 	"github.com/maintainer/maintainer/internal/suggest"
 	"github.com/maintainer/maintainer/internal/units"
 )
 
-const (
-	minTargetBytes = units.KiB
-	maxSortColumns = 8
-)
+// A key is one setting of a T.
+type key[T any] struct {
+	name, about string
+	form
 
-// A keyParser reads a key's value, and returns what sets it.
-type keyParser func(text string) (func(*Policy), error)
+	// parse reads a value, and returns what sets it.
+	parse func(text string) (func(*T), error)
+	show  func(*T) string
+}
 
-func key[T any](parse func(string) (T, error), field func(*Policy) *T) keyParser {
-	return func(text string) (func(*Policy), error) {
-		value, err := parse(strings.TrimSpace(text))
-		return func(p *Policy) { *field(p) = value }, err
+func newKey[T, V any](name string, k kind[V], field func(*T) *V, about string) key[T] {
+	return key[T]{
+		name: name, about: about, form: k.form,
+		show: func(target *T) string { return k.show(*field(target)) },
+		parse: func(text string) (func(*T), error) {
+			value, err := k.parse(strings.TrimSpace(text))
+			return func(target *T) { *field(target) = value }, err
+		},
 	}
 }
 
-// keys are the settings that `defaults` and a table's entry can hold.
-var keys = map[string]keyParser{
-	"mode":    key(oneOf(Apply, PlanOnly, Off), func(p *Policy) *Mode { return &p.Mode }),
-	"uniform": key(parseUniForm, func(p *Policy) *bool { return &p.UniFormRefreshedElsewhere }),
-	"verify":  key(oneOf(VerifyCounts, VerifyChecksum), func(p *Policy) *Verification { return &p.Verify }),
+type keyList[T any] []key[T]
 
-	"window":       key(parseWindow, func(p *Policy) *Window { return &p.Window }),
-	"timezone":     key(parseZone, func(p *Policy) **time.Location { return &p.Zone }),
-	"writer_quiet": key(units.ParseDuration, func(p *Policy) *time.Duration { return &p.WriterQuiet }),
-	"max_defer":    key(units.ParseDuration, func(p *Policy) *time.Duration { return &p.MaxDefer }),
-
-	"commit":            key(oneOf(Conditional, DynamoDB, Exclusive), func(p *Policy) *CommitMode { return &p.Commit }),
-	"accept_writers":    key(parseNames, func(p *Policy) *[]string { return &p.AcceptWriters }),
-	"dynamodb.table":    key(anyText, func(p *Policy) *string { return &p.DynamoDB.Table }),
-	"dynamodb.scheme":   key(oneOf("s3", "s3a"), func(p *Policy) *string { return &p.DynamoDB.Scheme }),
-	"dynamodb.endpoint": key(parseEndpoint, func(p *Policy) *string { return &p.DynamoDB.Endpoint }),
-	"dynamodb.region":   key(anyText, func(p *Policy) *string { return &p.DynamoDB.Region }),
-
-	"compact.enabled":      key(parseBool, func(p *Policy) *bool { return &p.Compact.Enabled }),
-	"compact.target_size":  key(parseTarget, func(p *Policy) *int64 { return &p.Compact.TargetBytes }),
-	"compact.small_below":  parseSmallBelow,
-	"compact.min_files":    key(atLeast(2), func(p *Policy) *int { return &p.Compact.MinFiles }),
-	"compact.where":        key(parseWhere, func(p *Policy) *string { return &p.Compact.Where }),
-	"compact.every":        key(units.ParseDuration, func(p *Policy) *time.Duration { return &p.Compact.Every }),
-	"compact.compression":  key(parseCompression, func(p *Policy) *string { return &p.Compact.Compression }),
-	"compact.bloom_filter": key(parseNames, func(p *Policy) *[]string { return &p.Compact.BloomFilter }),
-
-	"zorder.enabled":   key(parseBool, func(p *Policy) *bool { return &p.ZOrder.Enabled }),
-	"zorder.by":        key(parseColumns, func(p *Policy) *[]string { return &p.ZOrder.By }),
-	"zorder.curve":     key(oneOf("zorder", "hilbert", "linear"), func(p *Policy) *string { return &p.ZOrder.Curve }),
-	"zorder.cube_size": key(parseTarget, func(p *Policy) *int64 { return &p.ZOrder.CubeBytes }),
-	"zorder.every":     key(units.ParseDuration, func(p *Policy) *time.Duration { return &p.ZOrder.Every }),
-
-	"purge.deleted_ratio": key(units.ParseShare, func(p *Policy) *float64 { return &p.Purge.DeletedRatio }),
-	"purge.erase_within":  key(positive(units.ParseDuration), func(p *Policy) *time.Duration { return &p.Purge.EraseWithin }),
-
-	"checkpoint.enabled":    key(parseBool, func(p *Policy) *bool { return &p.Checkpoint.Enabled }),
-	"checkpoint.every":      key(atLeast(1), func(p *Policy) *int { return &p.Checkpoint.Every }),
-	"checkpoint.clean_log":  key(parseBool, func(p *Policy) *bool { return &p.Checkpoint.CleanLog }),
-	"checkpoint.retain_log": key(parsePeriod, func(p *Policy) **time.Duration { return &p.Checkpoint.RetainLog.Period }),
-
-	"vacuum.enabled":               key(parseBool, func(p *Policy) *bool { return &p.Vacuum.Enabled }),
-	"vacuum.every":                 key(units.ParseDuration, func(p *Policy) *time.Duration { return &p.Vacuum.Every }),
-	"vacuum.full_every":            key(units.ParseDuration, func(p *Policy) *time.Duration { return &p.Vacuum.FullEvery }),
-	"vacuum.retain":                key(parsePeriod, func(p *Policy) **time.Duration { return &p.Vacuum.Retain.Period }),
-	"vacuum.allow_short_retention": key(parseBool, func(p *Policy) *bool { return &p.Vacuum.Retain.AllowShort }),
-	"vacuum.max_delete":            key(positive(units.ParseSize), func(p *Policy) *int64 { return &p.Vacuum.MaxDeleteBytes }),
-}
-
-// listSeparators join the items of the keys that take a YAML list too.
-var listSeparators = map[string]string{"zorder.by": ",", "compact.bloom_filter": ",", "accept_writers": ",", "window": ";"}
-
-// reserved keys belong to the policy format, but this version cannot honour
-// them. Ignoring a limit or a version to keep could do harm, so they are errors.
-var reserved = []string{
-	"audit", "limits.tables_at_once", "limits.run_time", "limits.rewrite_per_run",
-	"exclude", "preset", "schedule", "priority", "shard_by", "vacuum.keep_versions",
+func (l keyList[T]) find(name string) (key[T], bool) {
+	if i := slices.IndexFunc(l, func(k key[T]) bool { return k.name == name }); i >= 0 {
+		return l[i], true
+	}
+	return key[T]{}, false
 }
 
 // isSection reports whether a name holds further keys.
-func isSection(name string) bool {
-	for key := range keys {
-		if strings.HasPrefix(key, name+".") {
-			return true
-		}
-	}
-	return false
+func (l keyList[T]) isSection(name string) bool {
+	return slices.ContainsFunc(l, func(k key[T]) bool { return strings.HasPrefix(k.name, name+".") })
 }
 
-// unknownKey suggests from the keys of the same section, and from others.
-func unknownKey(name string, others ...string) error {
+// unknown suggests from the keys of the same section, and from others.
+func (l keyList[T]) unknown(name string, others ...string) error {
 	section, last := "", name
-	if before, after, nested := strings.Cut(name, "."); nested && isSection(before) {
+	if before, after, nested := strings.Cut(name, "."); nested && l.isSection(before) {
 		section, last, others = before+".", after, nil
 	}
 	known := others
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		rest, inSection := strings.CutPrefix(key, section)
+	for _, k := range l {
+		rest, inSection := strings.CutPrefix(k.name, section)
 		if !inSection {
 			continue
 		}
-		first, _, _ := strings.Cut(rest, ".")
-		if section == "" && strings.HasSuffix(key, "."+name) && name != "every" && name != "enabled" {
-			return fmt.Errorf("unknown key %q; did you mean %q?", name, key)
+		if section == "" && strings.HasSuffix(k.name, "."+name) && name != "every" && name != "enabled" {
+			return fmt.Errorf("unknown key %q; did you mean %q?", name, k.name)
 		}
+		first, _, _ := strings.Cut(rest, ".")
 		known = append(known, first)
 	}
-	return unknownAmong(name, last, slices.Compact(known))
+	return fmt.Errorf("unknown key %q; %s", name, suggest.Among(last, slices.Compact(known)))
 }
 
-func unknownAmong(name, last string, known []string) error {
-	if slices.Contains(reserved, name) {
-		return fmt.Errorf("the key %q is not supported by this version of maintainer; remove it", name)
-	}
-	return fmt.Errorf("unknown key %q; %s", name, suggest.Among(last, known))
+// lakeKeys are the settings of the whole process.
+var lakeKeys = keyList[Config]{
+	newKey("limits.memory", unset(memory, "3/4 of the container's limit"), func(c *Config) *int64 { return &c.Limits.MemoryBytes },
+		"One memory budget for all tables"),
+	newKey("limits.tables_at_once", unset(atLeast(1), "2"), func(c *Config) *int { return &c.Limits.TablesAtOnce },
+		"How many tables are worked on side by side"),
+	newKey("limits.run_time", durationLimit, func(c *Config) *time.Duration { return &c.Limits.RunTime },
+		"A pass stops after this long, and commits what is finished"),
+	newKey("limits.rewrite_per_run", sizeLimit, func(c *Config) *int64 { return &c.Limits.RewriteBytes },
+		"The most bytes that a pass rewrites, over all tables"),
+	newKey("limits.spill_dir", unset(text, "the temporary folder"), func(c *Config) *string { return &c.Limits.SpillDir },
+		"Where a sort spills"),
+	newKey("audit.path", text, func(c *Config) *string { return &c.AuditPath },
+		"A folder, on any store, in which each job leaves JSON lines"),
 }
 
-func oneOf[T ~string](choices ...T) func(string) (T, error) {
-	return func(text string) (T, error) {
-		var names []string
-		for _, choice := range choices {
-			if names = append(names, string(choice)); strings.EqualFold(text, string(choice)) {
-				return choice, nil
-			}
+// keys are the settings that `defaults` and a table's entry can hold.
+var keys = keyList[Policy]{
+	newKey("preset", oneOf(presetNames...), func(p *Policy) *string { return &p.Preset },
+		"Settings that suit one kind of table"),
+	newKey("mode", oneOf(Apply, PlanOnly, Off), func(p *Policy) *Mode { return &p.Mode },
+		"Whether a pass does the work, only plans it, or leaves the table alone"),
+	newKey("schedule", schedule, func(p *Policy) *Schedule { return &p.Schedule },
+		"When `serve` makes a pass: five cron fields, `@daily` or `@every 5m`"),
+	newKey("timezone", zone, func(p *Policy) **time.Location { return &p.Zone },
+		"The zone of `schedule` and `window`, such as `Europe/Berlin`"),
+	newKey("window", window, func(p *Policy) *Window { return &p.Window },
+		"When rewrites may run, such as `Mon-Fri 01:00-05:00; Sat,Sun`. None commits after the end"),
+	newKey("priority", integer, func(p *Policy) *int { return &p.Priority },
+		"Higher goes first when time or bytes are short"),
+	newKey("writer_quiet", duration, func(p *Policy) *time.Duration { return &p.WriterQuiet },
+		"A pass stays out of a partition for this long after an UPDATE, DELETE or MERGE read it, "+
+			"since a rewrite there would fail the next one. Appends do not count"),
+	newKey("max_defer", duration, func(p *Policy) *time.Duration { return &p.MaxDefer },
+		"The longest that work waits for writers, or behind other tables"),
+	newKey("verify", oneOf(VerifyCounts, VerifyChecksum), func(p *Policy) *Verification { return &p.Verify },
+		"`checksum` reads new files back before the commit"),
+	newKey("shard_by", shardBy, func(p *Policy) *bool { return &p.ShardByPartition },
+		"`partition` spreads the table's rewrites over all shards"),
+	newKey("uniform", uniForm, func(p *Policy) *bool { return &p.UniFormRefreshedElsewhere },
+		"`refreshed-elsewhere` promises that another job refreshes a UniForm table's Iceberg or Hudi metadata"),
+
+	newKey("commit", oneOf(Conditional, DynamoDB, Exclusive), func(p *Policy) *CommitMode { return &p.Commit },
+		"How commits exclude each other on S3"),
+	newKey("accept_writers", names, func(p *Policy) *[]string { return &p.AcceptWriters },
+		"The engines that you vouch for in conditional mode"),
+	newKey("dynamodb.table", unset(text, "delta_log"), func(p *Policy) *string { return &p.DynamoDB.Table },
+		"The lock table"),
+	newKey("dynamodb.scheme", unset(oneOf("s3", "s3a"), "as in the policy"), func(p *Policy) *string { return &p.DynamoDB.Scheme },
+		"How Spark spells the table's path"),
+	newKey("dynamodb.endpoint", endpoint, func(p *Policy) *string { return &p.DynamoDB.Endpoint },
+		"The URL of DynamoDB"),
+	newKey("dynamodb.region", unset(text, "the store's"), func(p *Policy) *string { return &p.DynamoDB.Region },
+		"The lock table's region"),
+
+	newKey("compact.enabled", boolean, func(p *Policy) *bool { return &p.Compact.Enabled },
+		"Whether a pass merges small files"),
+	newKey("compact.target_size", fileSize, func(p *Policy) *int64 { return &p.Compact.TargetBytes },
+		"The size of new files. A table can set it as `delta.targetFileSize`"),
+	smallBelow,
+	newKey("compact.min_files", atLeast(2), func(p *Policy) *int { return &p.Compact.MinFiles },
+		"How many small files make a merge worthwhile in a pass"),
+	newKey("compact.where", where, func(p *Policy) *string { return &p.Compact.Where },
+		"The partitions to compact or cluster, such as `day >= current_date - 7`"),
+	newKey("compact.every", duration, func(p *Policy) *time.Duration { return &p.Compact.Every },
+		"The least time between two compactions"),
+	newKey("compact.compression", compression, func(p *Policy) *string { return &p.Compact.Compression },
+		"The codec of new files. A table can set it as `delta.parquet.compression.codec`. Uncompressed inputs give Snappy"),
+	newKey("compact.bloom_filter", names, func(p *Policy) *[]string { return &p.Compact.BloomFilter },
+		"Columns that get Parquet bloom filters"),
+
+	newKey("zorder.enabled", boolean, func(p *Policy) *bool { return &p.ZOrder.Enabled },
+		"Whether a pass clusters"),
+	newKey("zorder.by", columns, func(p *Policy) *[]string { return &p.ZOrder.By },
+		"One to eight columns. Clustering then takes the place of compaction whenever it is due"),
+	newKey("zorder.curve", unset(oneOf("zorder", "hilbert", "linear"), "zorder"), func(p *Policy) *string { return &p.ZOrder.Curve },
+		"The order of the rows. A table with clustering keys gets `hilbert` by default"),
+	newKey("zorder.cube_size", fileSize, func(p *Policy) *int64 { return &p.ZOrder.CubeBytes },
+		"The most that is sorted and committed together"),
+	newKey("zorder.every", duration, func(p *Policy) *time.Duration { return &p.ZOrder.Every },
+		"The least time between two clusterings"),
+
+	newKey("purge.deleted_ratio", share, func(p *Policy) *float64 { return &p.Purge.DeletedRatio },
+		"A file with this share of its rows deleted is rewritten, even alone"),
+	newKey("purge.erase_within", durationLimit, func(p *Policy) *time.Duration { return &p.Purge.EraseWithin },
+		"Deleted rows and dropped columns are physically gone within this time"),
+
+	newKey("checkpoint.enabled", boolean, func(p *Policy) *bool { return &p.Checkpoint.Enabled },
+		"Whether a pass checkpoints and cleans the log"),
+	newKey("checkpoint.every", atLeast(1), func(p *Policy) *int { return &p.Checkpoint.Every },
+		"Commits that make the next checkpoint due. A table can set it as `delta.checkpointInterval`"),
+	newKey("checkpoint.clean_log", boolean, func(p *Policy) *bool { return &p.Checkpoint.CleanLog },
+		"Whether a pass deletes expired log entries, subject to `delta.enableExpiredLogCleanup`"),
+	newKey("checkpoint.retain_log", period, func(p *Policy) **time.Duration { return &p.Checkpoint.RetainLog.Period },
+		"How long versions stay in the log"),
+
+	newKey("vacuum.enabled", boolean, func(p *Policy) *bool { return &p.Vacuum.Enabled },
+		"Whether a pass deletes files past the retention"),
+	newKey("vacuum.every", duration, func(p *Policy) *time.Duration { return &p.Vacuum.Every },
+		"How often to vacuum"),
+	newKey("vacuum.full_every", duration, func(p *Policy) *time.Duration { return &p.Vacuum.FullEvery },
+		"How often to vacuum by listing the table"),
+	newKey("vacuum.retain", period, func(p *Policy) **time.Duration { return &p.Vacuum.Retain.Period },
+		"How long removed files stay"),
+	newKey("vacuum.allow_short_retention", boolean, func(p *Policy) *bool { return &p.Vacuum.Retain.AllowShort },
+		"Lets `vacuum.retain` be shorter than the table's own"),
+	keepVersions(),
+	newKey("vacuum.max_delete", sizeLimit, func(p *Policy) *int64 { return &p.Vacuum.MaxDeleteBytes },
+		"Fail instead of deleting more bytes than this at once"),
+}
+
+var smallBelow = key[Policy]{
+	name: "compact.small_below", about: "Which files are small: a share of the target, or a size", form: share.form,
+	parse: func(text string) (func(*Policy), error) {
+		if share, err := units.ParseShare(text); err == nil && share > 0 {
+			return func(p *Policy) { p.Compact.SmallShare = share }, nil
 		}
-		return "", fmt.Errorf("%q is not a choice; %s", text, suggest.Among(text, names))
-	}
-}
-
-func parseBool(text string) (bool, error) {
-	switch strings.ToLower(text) {
-	case "true", "yes", "on":
-		return true, nil
-	case "false", "no", "off":
-		return false, nil
-	default:
-		return false, fmt.Errorf("%q is neither true nor false", text)
-	}
-}
-
-func parseUniForm(text string) (bool, error) {
-	choice, err := oneOf("refuse", "refreshed-elsewhere")(text)
-	return choice == "refreshed-elsewhere", err
-}
-
-func atLeast(least int) func(string) (int, error) {
-	return func(text string) (int, error) {
-		n, err := strconv.Atoi(text)
-		if err != nil || n < least {
-			return 0, fmt.Errorf("%q is not a whole number of at least %d", text, least)
+		size, err := parseTarget(text)
+		if err != nil {
+			err = fmt.Errorf("%q is neither a share of the target size, such as 75%%, nor a size, such as 32MiB", text)
 		}
-		return n, nil
-	}
-}
-
-func positive[T ~int64](parse func(string) (T, error)) func(string) (T, error) {
-	return func(text string) (T, error) {
-		value, err := parse(text)
-		if err == nil && value == 0 {
-			err = fmt.Errorf("%q must be above zero; leave the key out for no limit", text)
+		return func(p *Policy) { p.Compact.SmallShare, p.Compact.SmallBytes = 0, size }, err
+	},
+	show: func(p *Policy) string {
+		if p.Compact.SmallShare > 0 {
+			return showShare(p.Compact.SmallShare)
 		}
-		return value, err
-	}
+		return units.Size(p.Compact.SmallBytes)
+	},
 }
 
-func parsePeriod(text string) (*time.Duration, error) {
-	period, err := units.ParseDuration(text)
-	return &period, err
-}
-
-func parseTarget(text string) (int64, error) {
-	size, err := units.ParseSize(text)
-	if err == nil && size < minTargetBytes {
-		err = fmt.Errorf("%q is only %d bytes; give a unit, as in 256MiB", text, size)
+// keepVersions adds up, as the longest retention wins: no layer lets go of what another keeps.
+func keepVersions() key[Policy] {
+	k := newKey("vacuum.keep_versions", versions, func(p *Policy) *[]int64 { return &p.Vacuum.KeepVersions },
+		"Versions, by number, that vacuum and log clean-up leave readable for good")
+	k.parse = func(text string) (func(*Policy), error) {
+		more, err := parseVersions(text)
+		return func(p *Policy) {
+			p.Vacuum.KeepVersions = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Vacuum.KeepVersions, more))))
+		}, err
 	}
-	return size, err
-}
-
-// parseSmallBelow reads a share of the target size, or a size.
-func parseSmallBelow(text string) (func(*Policy), error) {
-	if share, err := units.ParseShare(text); err == nil && share > 0 {
-		return func(p *Policy) { p.Compact.SmallShare = share }, nil
-	}
-	size, err := parseTarget(text)
-	if err != nil {
-		err = fmt.Errorf("%q is neither a share of the target size, such as 75%%, nor a size, such as 32MiB", text)
-	}
-	return func(p *Policy) { p.Compact.SmallShare, p.Compact.SmallBytes = 0, size }, err
-}
-
-func parseWhere(text string) (string, error) {
-	_, err := predicate.Parse(text)
-	return text, err
-}
-
-func parseCompression(text string) (string, error) {
-	if codec, ok := parquet.CodecByName(strings.ToLower(text)); ok {
-		return parquet.CodecName(codec), nil
-	}
-	return oneOf("zstd", "snappy", "gzip", "lz4_raw", "lz4", "brotli", "none")(text)
-}
-
-func parseColumns(text string) ([]string, error) {
-	if text == "" {
-		return nil, nil
-	}
-	names := schema.SplitNames(text)
-	if slices.Contains(names, "") || len(names) > maxSortColumns {
-		return nil, fmt.Errorf("%q is not a list of one to %d columns", text, maxSortColumns)
-	}
-	return names, nil
-}
-
-func parseNames(text string) ([]string, error) {
-	return slices.DeleteFunc(schema.SplitNames(text), func(name string) bool { return name == "" }), nil
+	return k
 }

@@ -3,162 +3,71 @@ package policies
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/maintainer/maintainer/internal/units"
 )
 
-// maxEntries bounds the work that aliases can multiply.
-const maxEntries = 1_000_000
-
-// loader walks a document, and collects every fault.
+// A loader adds one file to a Config.
 type loader struct {
-	path    string
-	config  *Config
-	faults  []error
-	entries int
-	lines   map[string]int // where each table's name and location were first given
+	walker
+	config *Config
+	given  map[string]string // where each thing that must be unique was first given, in any file
+
+	defaults []setting
+	entries  []*entry
 }
 
-func (l *loader) fault(at *yaml.Node, err error) {
-	if len(l.faults) < 100 {
-		l.faults = append(l.faults, fmt.Errorf("%s line %d: %w", l.path, at.Line, err))
-	}
+// An entry is an item of `tables`: one table, or a glob.
+type entry struct {
+	file     string
+	line     int
+	name     string
+	location string // of one table
+	glob     *Glob
+
+	defaults []setting // of its file
+	settings []setting
 }
 
-func resolved(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
-}
+func (e *entry) origin() string { return place(e.file, e.line) }
 
-func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
-
-// pairs visits a mapping. The keys that `<<` merges in come first, so its own win.
-func (l *loader) pairs(mapping *yaml.Node, what string, visit func(key, value *yaml.Node)) {
-	l.pairsAt(resolved(mapping), what, 0, visit)
-}
-
-func (l *loader) pairsAt(mapping *yaml.Node, what string, depth int, visit func(key, value *yaml.Node)) {
-	if mapping.Kind != yaml.MappingNode {
-		if !isNull(mapping) {
-			l.fault(mapping, fmt.Errorf("%s must hold keys and values", what))
-		}
-		return
-	}
-	if l.entries += 1 + len(mapping.Content); l.entries > maxEntries || depth > 20 {
-		if len(l.faults) == 0 {
-			l.fault(mapping, errors.New("its aliases expand too far"))
-		}
-		l.entries = maxEntries
-		return
-	}
-	var own [][]*yaml.Node
-	for pair := range slices.Chunk(mapping.Content, 2) {
-		if pair[0].ShortTag() != "!!merge" {
-			own = append(own, pair)
-			continue
-		}
-		merged := []*yaml.Node{pair[1]}
-		if list := resolved(pair[1]); list.Kind == yaml.SequenceNode {
-			merged = list.Content
-		}
-		for _, other := range slices.Backward(merged) {
-			l.pairsAt(resolved(other), what, depth+1, visit)
-		}
-	}
-	lines := map[string]int{}
-	for _, pair := range own {
-		if line, repeated := lines[pair[0].Value]; repeated {
-			l.fault(pair[0], fmt.Errorf("the key %q was already given on line %d", pair[0].Value, line))
-		}
-		lines[pair[0].Value] = pair[0].Line
-		visit(pair[0], resolved(pair[1]))
-	}
-}
-
-var variable = regexp.MustCompile(`\$\{[^}]*\}`)
-
-// text returns a single value, with ${VAR} expanded.
-func (l *loader) text(name string, value *yaml.Node) (string, bool) {
-	switch {
-	case isNull(value):
-		l.fault(value, fmt.Errorf("%s has no value; give one, or remove the key", name))
-		return "", false
-	case value.Kind != yaml.ScalarNode:
-		l.fault(value, fmt.Errorf("%s takes a single value", name))
-		return "", false
-	}
-	ok := true
-	text := variable.ReplaceAllStringFunc(value.Value, func(reference string) string {
-		text, set := os.LookupEnv(reference[2 : len(reference)-1])
-		if !set {
-			ok = false
-			l.fault(value, fmt.Errorf("%s: the environment variable in %s is not set", name, reference))
-		}
-		return text
-	})
-	return strings.TrimSpace(text), ok
-}
-
-func (l *loader) top(root *yaml.Node) {
-	l.lines = map[string]int{}
+func (l *loader) load(root *yaml.Node) {
 	l.pairs(root, "the file", func(key, value *yaml.Node) {
-		switch key.Value {
-		case "version":
+		switch _, isTables := keys.find(key.Value); {
+		case key.Value == "$schema":
+		case key.Value == "version":
 			if text, ok := l.text("version", value); ok && text != "1" {
 				l.fault(value, fmt.Errorf("version %s of the policy format is unknown; write `version: 1`", text))
 			}
-		case "limits":
-			l.pairs(value, "limits", l.limit)
-		case "defaults":
-			l.pairs(value, "defaults", func(key, value *yaml.Node) { l.setting(&l.config.defaults, "", key, value) })
-		case "stores":
+		case key.Value == "defaults":
+			l.defaults = l.settings(value, "defaults")
+		case key.Value == "stores":
 			l.items(value, "stores", "prefix", l.store)
-		case "tables":
+		case key.Value == "tables":
 			l.items(value, "tables", "path", l.table)
+		case isTables || keys.isSection(key.Value):
+			l.fault(key, fmt.Errorf("the key %q belongs under `defaults` or in a table's entry; indent it", key.Value))
 		default:
-			if _, known := keys[key.Value]; known || isSection(key.Value) {
-				l.fault(key, fmt.Errorf("the key %q belongs under `defaults` or in a table's entry; indent it", key.Value))
-			} else {
-				l.fault(key, unknownAmong(key.Value, key.Value, []string{"version", "limits", "stores", "defaults", "tables"}))
-			}
+			readKey(&l.walker, lakeKeys, key.Value, key, value, l.lakeSetting, "version", "stores", "defaults", "tables")
 		}
 	})
-}
-
-func (l *loader) items(list *yaml.Node, name, firstKey string, visit func(*yaml.Node)) {
-	if list.Kind != yaml.SequenceNode && !isNull(list) {
-		l.fault(list, fmt.Errorf("%s must be a list; begin each entry with `- %s:`", name, firstKey))
-		return
-	}
-	for _, entry := range list.Content {
-		visit(resolved(entry))
+	for _, e := range l.entries {
+		e.defaults = l.defaults
 	}
 }
 
-func (l *loader) limit(key, value *yaml.Node) {
-	name := "limits." + key.Value
-	if key.Value != "memory" && key.Value != "spill_dir" {
-		l.fault(key, unknownAmong(name, key.Value, []string{"memory", "spill_dir"}))
-		return
-	}
-	var err error
-	switch text, ok := l.text(name, value); {
-	case !ok:
-	case key.Value == "spill_dir":
-		l.config.SpillDir = l.fromFile(text)
-	default:
-		if l.config.MemoryBytes, err = units.ParseMemory(text); err != nil {
-			l.fault(value, fmt.Errorf("%s: %w", name, err))
+func (l *loader) lakeSetting(name string, at *yaml.Node, apply func(*Config)) {
+	l.unique(at, "the key "+name)
+	switch apply(l.config); name {
+	case "limits.spill_dir":
+		l.config.Limits.SpillDir = l.fromFile(l.config.Limits.SpillDir)
+	case "audit.path":
+		if err := checkLocation(l.config.AuditPath); err != nil {
+			l.fault(at, fmt.Errorf("%s: %w", name, err))
 		}
+		l.config.AuditPath = l.fromFile(l.config.AuditPath)
 	}
 }
 
@@ -170,86 +79,76 @@ func (l *loader) fromFile(location string) string {
 	return filepath.Join(filepath.Dir(l.path), location)
 }
 
-func (l *loader) setting(into *[]setting, section string, key, value *yaml.Node, others ...string) {
-	name := section + key.Value
-	parse, known := keys[name]
-	switch {
-	case isSection(name) && value.Kind == yaml.ScalarNode && !isNull(value):
-		l.fault(value, fmt.Errorf("%s must hold keys and values, as in `%s: {enabled: false}`", name, name))
-	case isSection(name):
-		l.pairs(value, name, func(key, value *yaml.Node) { l.setting(into, name+".", key, value) })
-	case !known:
-		l.fault(key, unknownKey(name, others...))
-	default:
-		l.value(into, name, parse, value)
-	}
-}
-
-func (l *loader) value(into *[]setting, name string, parse keyParser, value *yaml.Node) {
-	text, ok := l.list(name, value)
-	if !ok {
-		return
-	}
-	apply, err := parse(text)
-	if err != nil {
-		l.fault(value, fmt.Errorf("%s: %w", name, err))
-		return
-	}
-	*into = append(*into, setting{name, apply})
-}
-
-// list is text for a key that may take a YAML list too.
-func (l *loader) list(name string, value *yaml.Node) (string, bool) {
-	if listSeparators[name] == "" || value.Kind != yaml.SequenceNode {
-		return l.text(name, value)
-	}
-	items := make([]string, len(value.Content))
-	for i, item := range value.Content {
-		var ok bool
-		if items[i], ok = l.text(name, resolved(item)); !ok {
-			return "", false
-		}
-	}
-	return strings.Join(items, listSeparators[name]), true
-}
-
-func (l *loader) table(entry *yaml.Node) {
-	var t Table
-	faults := len(l.faults)
-	l.pairs(entry, "a table's entry, such as `- path: /data/events`,", func(key, value *yaml.Node) {
+func (l *loader) table(node *yaml.Node) {
+	e, faults := &entry{file: l.path, line: node.Line}, l.faults.count
+	var path string
+	var excludes *yaml.Node
+	l.pairs(node, "a table's entry, such as `- path: /data/events`,", func(key, value *yaml.Node) {
 		switch key.Value {
 		case "path":
-			t.Location, _ = l.text("path", value)
+			path, _ = l.text("path", value)
 		case "name":
-			t.Name, _ = l.text("name", value)
+			e.name, _ = l.text("name", value)
+		case "exclude":
+			excludes = value
 		default:
-			l.setting(&t.Settings.own, "", key, value, "path", "name")
+			l.setting(keys, &e.settings, key, value, "path", "name", "exclude")
 		}
 	})
-	if t.Location == "" {
-		if len(l.faults) == faults {
-			l.fault(entry, errors.New("this table has no path"))
+	if path == "" {
+		if l.faults.count == faults {
+			l.fault(node, errors.New("this table has no path; add `path:` with its folder"))
 		}
 		return
 	}
-	if strings.Contains(t.Location, "*") {
-		l.fault(entry, fmt.Errorf("path %s: this version of maintainer does not search for tables; list each one", t.Location))
-	}
-	t.Location = l.fromFile(t.Location)
-	if err := checkLocation(t.Location); err != nil {
-		l.fault(entry, err)
+	found, err := l.pattern(path)
+	switch {
+	case err != nil:
+		l.fault(node, err)
 		return
+	case found.parts != nil:
+		if e.glob = (&Glob{Text: path, pattern: found}); excludes != nil {
+			l.exclude(e.glob, excludes)
+		}
+		if e.name != "" {
+			l.fault(node, fmt.Errorf("the name %s is for one table, and %s is a glob; name the table in an entry of its own", e.name, path))
+		}
+	case excludes != nil:
+		l.fault(excludes, fmt.Errorf("exclude needs a glob, and %s is one table; end the path with /** to search it", path))
+	default:
+		e.location = found.root
+		if l.unique(node, "the table "+found.id); e.name != "" {
+			l.unique(node, "the name "+e.name)
+		}
 	}
-	l.unique(entry, "the table "+identity(t.Location))
-	if t.Name != "" {
-		l.unique(entry, "the name "+t.Name)
-	}
-	l.config.Tables = append(l.config.Tables, t)
+	l.entries = append(l.entries, e)
 }
 
-func (l *loader) unique(entry *yaml.Node, what string) {
-	if line, repeated := l.lines[what]; repeated {
-		l.fault(entry, fmt.Errorf("%s was already given on line %d; keep one entry", what, line))
+func (l *loader) exclude(glob *Glob, node *yaml.Node) {
+	texts, _ := l.texts("exclude", node)
+	for _, text := range texts {
+		excluded, err := l.pattern(text)
+		if strings.HasPrefix(text, "**") {
+			excluded.id, excluded.spelling = glob.id, glob.spelling
+		}
+		// One that can match nothing is a slip, and would leave the tables that it meant to be maintained.
+		if err == nil && !excluded.overlaps(glob.pattern) {
+			err = fmt.Errorf("%s lies outside %s; write its whole path, or begin it with **/", text, glob.Text)
+		}
+		if err != nil {
+			l.fault(node, fmt.Errorf("exclude: %w", err))
+		}
+		glob.excludes = append(glob.excludes, excluded)
 	}
-	l.lines[what] = entry.Line
+}
+
+func (l *loader) unique(at *yaml.Node, what string) {
+	if first, repeated := l.given[what]; repeated {
+		where := "in " + first
+		if line, sameFile := strings.CutPrefix(first, l.path+" line "); sameFile {
+			where = "on line " + line
+		}
+		l.fault(at, fmt.Errorf("%s was already given %s; keep one", what, where))
+	}
+	l.given[what] = l.origin(at)
 }

@@ -72,7 +72,7 @@ func TestErasureDeadline(t *testing.T) {
 		t.Errorf("a purge every %v, %v", p.Purge.Every, err)
 	}
 	for _, entry := range []string{
-		"purge: {erase_within: 14d}", "purge: {erase_within: 30d}, vacuum: {enabled: false}", "purge: {erase_within: 90d}, vacuum: {retain: 45d}",
+		"purge: {erase_within: 14d}", "purge: {erase_within: 90d}, vacuum: {retain: 45d}",
 	} {
 		if _, err := resolve(t, "", entry); !errors.Is(err, policies.ErrInvalid) || !strings.Contains(err.Error(), "erase_within") {
 			t.Errorf("%s gives %v", entry, err)
@@ -89,7 +89,7 @@ defaults:
   retain: 7d
   vacuum: {retain: 7, every: }
   zorder: id
-  schedule: "0 * * * *"
+  schedule: "0 * * *"
 stores:
   - {prefix: "s3://a", endpoint: "https://key:SECRET@host", comit: exclusive}
 tables:
@@ -109,7 +109,7 @@ tables:
 		"line 1: version 2", "line 2: the key \"compact\" belongs under", `line 4: unknown key "compact.traget_size"; did you mean "target_size"?`,
 		"line 4: compact.min_files", `line 5: unknown key "vacum"; did you mean "vacuum"?`, `line 6: unknown key "retain"; did you mean "vacuum.retain"?`,
 		`line 7: vacuum.retain: "7" is not a duration`, "line 7: vacuum.every has no value", "line 8: zorder must hold keys",
-		"line 9: the key \"schedule\" is not supported", "line 11: endpoint: it must not hold credentials", `line 11: unknown key "comit"; did you mean "commit"?`,
+		"line 9: schedule: ", "line 11: endpoint: it must not hold credentials", `line 11: unknown key "comit"; did you mean "commit"?`,
 		`line 15: the key "mode" was already given on line 14`, "was already given on line 13", "line 17: this table has no path",
 		"line 18: path: the environment variable", "line 19: the scheme hdfs://", "line 20: window", "line 20: compact.where",
 	}

@@ -52,12 +52,16 @@ const (
 
 // A Policy is every setting for one table. docs/policy.md describes the keys.
 type Policy struct {
+	Preset                    string
 	Mode                      Mode
+	Priority                  int
+	ShardByPartition          bool
 	UniFormRefreshedElsewhere bool
 	Verify                    Verification
 
+	Schedule    Schedule
 	Window      Window
-	Zone        *time.Location // of the window
+	Zone        *time.Location // of both
 	WriterQuiet time.Duration
 	MaxDefer    time.Duration
 
@@ -100,7 +104,8 @@ type Policy struct {
 		Every          time.Duration
 		FullEvery      time.Duration
 		Retain         delta.Retention
-		MaxDeleteBytes int64 // or 0
+		KeepVersions   []int64 // in order
+		MaxDeleteBytes int64   // or 0
 	}
 }
 
@@ -117,8 +122,9 @@ func builtIn() Policy {
 
 // A setting is one key's value, already parsed.
 type setting struct {
-	key   string
-	apply func(*Policy)
+	key    string
+	origin string
+	apply  func(*Policy)
 }
 
 // Settings are the values given for one table. The zero value gives the defaults.
@@ -131,21 +137,36 @@ type Settings struct {
 
 // With returns the settings with one key overridden, as by a flag.
 func (s Settings) With(key, value string) (Settings, error) {
-	parse, known := keys[key]
+	k, known := keys.find(key)
 	if !known {
-		return s, Invalid(unknownKey(key))
+		return s, Invalid(keys.unknown(key))
 	}
-	apply, err := parse(value)
-	s.own = append(slices.Clone(s.own), setting{key, apply})
+	apply, err := k.parse(value)
+	s.own = append(slices.Clone(s.own), setting{key, "a flag", apply})
 	return s, Invalid(err)
 }
 
 // Stated is the policy as far as it can be told without reading the table.
 func (s Settings) Stated() Policy { return s.layered(nil) }
 
+// layers returns every setting, from the weakest to the strongest.
+func (s Settings) layers(properties []setting) []setting {
+	var chosen Policy
+	for _, setting := range slices.Concat(s.defaults, s.own) {
+		if setting.key == "preset" {
+			setting.apply(&chosen)
+		}
+	}
+	var preset []setting
+	if chosen.Preset != "" {
+		preset = presets()[chosen.Preset]
+	}
+	return slices.Concat(s.store, s.defaults, preset, properties, s.own)
+}
+
 func (s Settings) layered(properties []setting) Policy {
 	p := builtIn()
-	for _, setting := range slices.Concat(s.store, s.defaults, properties, s.own) {
+	for _, setting := range s.layers(properties) {
 		setting.apply(&p)
 	}
 	if p.Compact.SmallShare > 0 {
@@ -155,12 +176,36 @@ func (s Settings) layered(properties []setting) Policy {
 	return p
 }
 
+// contradiction finds keys that no table can honour together.
+func (p Policy) contradiction() error {
+	switch {
+	case p.ShardByPartition && p.Commit == Exclusive:
+		return errors.New("`shard_by: partition` has several shards commit at once, which `commit: exclusive` rules out; change one of them")
+	case p.Purge.EraseWithin > 0 && !p.Vacuum.Enabled:
+		return errors.New("purge.erase_within needs vacuum, which this policy disables; enable it, or remove the deadline")
+	case p.Purge.EraseWithin > 0 && len(p.Vacuum.KeepVersions) > 0:
+		return errors.New("purge.erase_within cannot be met, since vacuum.keep_versions keeps deleted rows for good; remove one of them")
+	default:
+		return nil
+	}
+}
+
+const fileRetention = "delta.deletedFileRetentionDuration"
+
+func propertyOrigin(name string) string { return "the table's " + name }
+
 // Resolve is the policy for a table with the given properties.
 func (s Settings) Resolve(metadata *delta.Metadata) (Policy, error) {
 	p := s.layered(propertiesOf(metadata))
+	if err := p.contradiction(); err != nil {
+		return p, Invalid(err)
+	}
 	// A retention that cannot be read is left to the job that deletes, which stops.
+	if own, err := metadata.LogRetention(); err == nil {
+		p.Checkpoint.RetainLog.Period = s.longest(own, func(p *Policy) *time.Duration { return p.Checkpoint.RetainLog.Period })
+	}
 	if own, err := metadata.FileRetention(); err == nil {
-		_, stated := metadata.Property("delta.deletedFileRetentionDuration")
+		_, stated := metadata.Property(fileRetention)
 		switch {
 		case !p.Vacuum.Retain.AllowShort:
 			p.Vacuum.Retain.Period = s.longest(own, func(p *Policy) *time.Duration { return p.Vacuum.Retain.Period })
@@ -170,9 +215,6 @@ func (s Settings) Resolve(metadata *delta.Metadata) (Policy, error) {
 		if err := p.planErasure(metadata, own); err != nil {
 			return p, Invalid(err)
 		}
-	}
-	if own, err := metadata.LogRetention(); err == nil {
-		p.Checkpoint.RetainLog.Period = s.longest(own, func(p *Policy) *time.Duration { return p.Checkpoint.RetainLog.Period })
 	}
 	return p, nil
 }
@@ -195,18 +237,23 @@ func (s Settings) longest(own time.Duration, period func(*Policy) *time.Duration
 // "auto". These only tune the work, and the table's writers accepted them.
 func propertiesOf(metadata *delta.Metadata) []setting {
 	var settings []setting
-	add := func(apply func(*Policy)) { settings = append(settings, setting{apply: apply}) }
-	text, _ := metadata.Property("delta.targetFileSize")
-	if size, err := units.ParseTableSize(text); err == nil && size >= minTargetBytes {
-		add(func(p *Policy) { p.Compact.TargetBytes = size })
+	var property string
+	read := func(name string) string {
+		text, _ := metadata.Property(name)
+		property = name
+		return strings.ToLower(strings.TrimSpace(text))
 	}
-	text, _ = metadata.Property("delta.checkpointInterval")
-	if every, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && every > 0 {
-		add(func(p *Policy) { p.Checkpoint.Every = every })
+	add := func(key string, apply func(*Policy)) {
+		settings = append(settings, setting{key, propertyOrigin(property), apply})
 	}
-	text, _ = metadata.Property("delta.parquet.compression.codec")
-	if codec, ok := parquet.CodecByName(strings.ToLower(strings.TrimSpace(text))); ok {
-		add(func(p *Policy) { p.Compact.Compression = parquet.CodecName(codec) })
+	if size, err := units.ParseTableSize(read("delta.targetFileSize")); err == nil && size >= minTargetBytes {
+		add("compact.target_size", func(p *Policy) { p.Compact.TargetBytes = size })
+	}
+	if every, err := strconv.Atoi(read("delta.checkpointInterval")); err == nil && every > 0 {
+		add("checkpoint.every", func(p *Policy) { p.Checkpoint.Every = every })
+	}
+	if codec, ok := parquet.CodecByName(read("delta.parquet.compression.codec")); ok {
+		add("compact.compression", func(p *Policy) { p.Compact.Compression = parquet.CodecName(codec) })
 	}
 	return settings
 }
@@ -218,9 +265,6 @@ func (p *Policy) planErasure(metadata *delta.Metadata, own time.Duration) error 
 	within, retention := p.Purge.EraseWithin, *p.Vacuum.Retain.Period
 	if within == 0 {
 		return nil
-	}
-	if !p.Vacuum.Enabled {
-		return errors.New("purge.erase_within needs vacuum, which this policy disables")
 	}
 	// Vacuum spares a file when it cannot tell how long ago it was removed.
 	log, err := metadata.LogRetention()

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,45 +36,47 @@ type Access struct {
 }
 
 // accessKeys are those that only an entry of `stores` can hold.
-var accessKeys = map[string]keyParser{
-	"endpoint":   key(parseEndpoint, func(p *Policy) *string { return &p.Access.Endpoint }),
-	"region":     key(anyText, func(p *Policy) *string { return &p.Access.Region }),
-	"profile":    key(anyText, func(p *Policy) *string { return &p.Access.Profile }),
-	"role":       key(anyText, func(p *Policy) *string { return &p.Access.Role }),
-	"account":    key(anyText, func(p *Policy) *string { return &p.Access.Account }),
-	"encryption": key(oneOf("AES256", "aws:kms"), func(p *Policy) *string { return &p.Access.Encryption }),
-	"kms_key":    key(anyText, func(p *Policy) *string { return &p.Access.KMSKey }),
+var accessKeys = keyList[Policy]{
+	newKey("endpoint", endpoint, func(p *Policy) *string { return &p.Access.Endpoint }, "The store's URL, if it is not the cloud's own"),
+	newKey("region", text, func(p *Policy) *string { return &p.Access.Region }, "The AWS region"),
+	newKey("profile", text, func(p *Policy) *string { return &p.Access.Profile }, "The AWS profile"),
+	newKey("role", text, func(p *Policy) *string { return &p.Access.Role }, "The ARN of an AWS role to assume"),
+	newKey("account", text, func(p *Policy) *string { return &p.Access.Account }, "The Azure account, for az:// locations"),
+	newKey("encryption", oneOf("AES256", "aws:kms"), func(p *Policy) *string { return &p.Access.Encryption }, "How S3 encrypts new files"),
+	newKey("kms_key", text, func(p *Policy) *string { return &p.Access.KMSKey }, "S3's key id, Azure's encryption scope or GCS's key name"),
 }
 
-// storeKeys are the table's keys that an entry of `stores` can hold too.
-var storeKeys = []string{"commit", "accept_writers", "dynamodb"}
-
-func anyText(text string) (string, error) { return text, nil }
-
-// parseEndpoint does not repeat a value that it rejects, which may hold a secret.
-func parseEndpoint(text string) (string, error) {
-	endpoint, err := url.Parse(text)
-	switch {
-	case err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "":
-		return "", errors.New("write it as a URL, such as https://s3.example.com:9000")
-	case endpoint.User != nil || endpoint.RawQuery != "":
-		return "", errors.New("it must not hold credentials; they come from the cloud's usual chain")
-	default:
-		return text, nil
-	}
-}
+// storeKeys are all that an entry of `stores` can hold.
+var storeKeys = slices.Concat(accessKeys, slices.DeleteFunc(slices.Clone(keys), func(k key[Policy]) bool {
+	return k.name != "commit" && k.name != "accept_writers" && !strings.HasPrefix(k.name, "dynamodb.")
+}))
 
 // A store is the settings for the tables under a prefix.
 type store struct {
-	prefix   string // as identity gives it
+	prefix   string // as Identity gives it
 	settings []setting
 }
 
 // schemes maps each spelling of an object store to one.
 var schemes = map[string]string{"s3": "s3", "s3a": "s3", "abfs": "abfs", "abfss": "abfs", "az": "az", "gs": "gs"}
 
-// identity is equal for two spellings of one location.
-func identity(location string) string {
+// Identity is equal for two spellings of one location.
+func Identity(location string) string {
+	spelt := spelling(location)
+	if strings.Contains(spelt, "://") {
+		return spelt
+	}
+	// Where the folder is not there yet, those above it may still be links.
+	for dir, rest := filepath.FromSlash(spelt), ""; dir != filepath.Dir(dir); dir, rest = filepath.Dir(dir), filepath.Join(filepath.Base(dir), rest) {
+		if target, err := filepath.EvalSymlinks(dir); err == nil {
+			return filepath.ToSlash(filepath.Join(target, rest))
+		}
+	}
+	return spelt
+}
+
+// spelling is Identity with no link followed.
+func spelling(location string) string {
 	if scheme, rest, _ := strings.Cut(location, "://"); schemes[strings.ToLower(scheme)] != "" {
 		return schemes[strings.ToLower(scheme)] + "://" + strings.TrimRight(rest, "/")
 	}
@@ -83,12 +84,10 @@ func identity(location string) string {
 	if err != nil {
 		return location
 	}
-	local := strings.TrimPrefix(disk.Location(), "file://")
-	if target, err := filepath.EvalSymlinks(local); err == nil {
-		return target
-	}
-	return local
+	return strings.TrimPrefix(disk.Location(), "file://")
 }
+
+var errQuery = errors.New("a location must not hold a query or a token; credentials come from the cloud's usual chain")
 
 func checkLocation(location string) error {
 	scheme, _, isURI := strings.Cut(location, "://")
@@ -100,7 +99,7 @@ func checkLocation(location string) error {
 		return fmt.Errorf("the scheme %s:// is unknown; use a path, or one of file, %s",
 			scheme, strings.Join(slices.Sorted(maps.Keys(schemes)), ", "))
 	case strings.Contains(location, "?"):
-		return errors.New("a location must not hold a query or a token; credentials come from the cloud's usual chain")
+		return errQuery
 	default:
 		return nil
 	}
@@ -108,9 +107,12 @@ func checkLocation(location string) error {
 
 // storeSettings returns those of every prefix of a location, the longest last.
 func storeSettings(stores []store, location string) (settings []setting, found bool) {
-	id := identity(location)
+	if len(stores) == 0 {
+		return nil, false
+	}
+	id := Identity(location)
 	for _, s := range stores {
-		if id == s.prefix || strings.HasPrefix(id, strings.TrimSuffix(s.prefix, "/")+"/") {
+		if _, inside := beneath(s.prefix, id); inside {
 			settings, found = append(settings, s.settings...), true
 		}
 	}
@@ -126,24 +128,17 @@ func (s Settings) AccessTo(location string) (Access, bool) {
 
 func (l *loader) store(entry *yaml.Node) {
 	var s store
-	faults := len(l.faults)
+	faults := l.faults.count
 	l.pairs(entry, "a store's entry, such as `- prefix: s3://lake`,", func(key, value *yaml.Node) {
-		section, _, _ := strings.Cut(key.Value, ".")
-		switch parse, isAccess := accessKeys[key.Value]; {
-		case key.Value == "prefix":
+		if key.Value == "prefix" {
 			s.prefix, _ = l.text("prefix", value)
-		case isAccess:
-			l.value(&s.settings, key.Value, parse, value)
-		case slices.Contains(storeKeys, section):
-			l.setting(&s.settings, "", key, value)
-		default:
-			known := slices.Concat([]string{"prefix"}, storeKeys, slices.Sorted(maps.Keys(accessKeys)))
-			l.fault(key, unknownAmong(key.Value, key.Value, known))
+		} else {
+			l.setting(storeKeys, &s.settings, key, value, "prefix")
 		}
 	})
 	if s.prefix == "" {
-		if len(l.faults) == faults {
-			l.fault(entry, errors.New("this store has no prefix"))
+		if l.faults.count == faults {
+			l.fault(entry, errors.New("this store has no prefix; add `prefix:` with its bucket"))
 		}
 		return
 	}
@@ -151,7 +146,7 @@ func (l *loader) store(entry *yaml.Node) {
 		l.fault(entry, err)
 		return
 	}
-	s.prefix = identity(s.prefix)
+	s.prefix = Identity(l.fromFile(s.prefix))
 	l.unique(entry, "the prefix "+s.prefix)
 	l.config.stores = append(l.config.stores, s)
 	slices.SortStableFunc(l.config.stores, func(a, b store) int { return cmp.Compare(len(a.prefix), len(b.prefix)) })

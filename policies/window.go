@@ -1,6 +1,7 @@
 package policies
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -25,7 +26,7 @@ type span struct {
 	start, end int
 }
 
-func (w Window) String() string { return w.text }
+func (w Window) String() string { return cmp.Or(w.text, "always") }
 
 // Open reports whether the window is open at a time, by that time's wall clock,
 // and when it then closes. The zero time means never.

@@ -1,0 +1,89 @@
+package policies
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/maintainer/maintainer/internal/units"
+)
+
+const everyHour = 1<<24 - 1
+
+// A Schedule is when `serve` makes a pass. Its zero value is hourly.
+type Schedule struct {
+	text   string
+	every  time.Duration
+	fields *cron.SpecSchedule
+}
+
+var hourly, _ = parseSchedule("0 * * * *")
+
+func (s Schedule) String() string {
+	if s.text == "" {
+		return hourly.text
+	}
+	return s.text
+}
+
+func parseSchedule(text string) (Schedule, error) {
+	s := Schedule{text: strings.Join(strings.Fields(strings.ToLower(text)), " ")}
+	if interval, ok := strings.CutPrefix(s.text, "@every "); ok {
+		var err error
+		if s.every, err = units.ParseDuration(interval); err == nil && s.every < time.Second {
+			err = fmt.Errorf("%q is too often; give at least 1s", text)
+		}
+		return s, err
+	}
+	if strings.Contains(s.text, "tz=") {
+		return s, fmt.Errorf("%q names a time zone; give that with the key `timezone`", text)
+	}
+	parsed, err := cron.ParseStandard(s.text)
+	if s.fields, _ = parsed.(*cron.SpecSchedule); err != nil || s.fields == nil {
+		return s, fmt.Errorf(`%q is not a schedule (%w); write five cron fields such as "0 2 * * *", or "@every 5m"`, text, err)
+	}
+	if s.fields.Next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+		return s, fmt.Errorf("%q never comes; check its day and month", text)
+	}
+	return s, nil
+}
+
+// Next returns the first tick after a time, in that time's zone. A schedule
+// that names its hours goes by the wall clock, once: a time that daylight
+// saving skips comes at the change, and one that it repeats comes the first time.
+func (s Schedule) Next(after time.Time) time.Time {
+	switch {
+	case s.every > 0:
+		return after.Truncate(s.every).Add(s.every) // so tables tick together, and a restart delays nothing
+	case s.fields == nil:
+		return hourly.Next(after)
+	case s.fields.Hour&everyHour == everyHour:
+		return s.fields.Next(after)
+	}
+	for wall := s.fields.Next(wallClock(after)); !wall.IsZero(); wall = s.fields.Next(wall) {
+		if tick := firstAt(wall, after.Location()); tick.After(after) {
+			return tick
+		}
+	}
+	return time.Time{}
+}
+
+// wallClock is what a clock in the time's zone shows, as a time in UTC.
+func wallClock(t time.Time) time.Time {
+	_, offset := t.Zone()
+	return t.UTC().Add(time.Duration(offset) * time.Second)
+}
+
+// firstAt is when a zone's clocks first show a time, or a later one.
+func firstAt(wall time.Time, zone *time.Location) time.Time {
+	for start := wall.Add(-2 * units.Day).In(zone); ; {
+		tick := start.Add(max(wall.Sub(wallClock(start)), 0))
+		_, change := start.ZoneBounds()
+		if !change.After(start) || tick.Before(change) {
+			return tick
+		}
+		start = change
+	}
+}

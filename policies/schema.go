@@ -1,0 +1,71 @@
+package policies
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+type object = map[string]any
+
+// Schema is a JSON Schema of policy files, for editors. It knows the keys and
+// their forms; only Load judges the values.
+func Schema() []byte {
+	str := func(about string) object { return object{"type": "string", "description": about} }
+	table := objectOf(keys, object{
+		"path": str("The table's folder, or a glob that finds tables"),
+		"name": str("What commands, reports and metrics call the table"),
+		"exclude": object{
+			"type": []string{"string", "array"}, "items": object{"type": "string"},
+			"description": "Globs for the folders that the search leaves out",
+		},
+	})
+	table["required"] = []string{"path"}
+	store := objectOf(storeKeys, object{"prefix": str("The tables under this location get these settings")})
+	store["required"] = []string{"prefix"}
+	root := objectOf(lakeKeys, object{
+		"$schema":  object{"type": "string"},
+		"version":  object{"enum": []any{1, "1"}, "description": "The version of the policy format"},
+		"defaults": objectOf(keys, object{}),
+		"stores":   object{"type": []string{"array", "null"}, "items": store},
+		"tables":   object{"type": []string{"array", "null"}, "items": table},
+	})
+	root["$schema"], root["title"] = "http://json-schema.org/draft-07/schema#", "maintainer policy"
+	data, _ := json.MarshalIndent(root, "", " ") // of maps, lists and strings alone
+	return append(data, '\n')
+}
+
+func objectOf[T any](known keyList[T], properties object) object {
+	closed := func(properties object) object {
+		return object{"type": []string{"object", "null"}, "properties": properties, "additionalProperties": false}
+	}
+	for _, k := range known {
+		section, last, nested := strings.Cut(k.name, ".")
+		if !nested {
+			properties[k.name] = k.schema(k.about)
+			continue
+		}
+		if properties[section] == nil {
+			properties[section] = closed(object{})
+		}
+		properties[section].(object)["properties"].(object)[last] = k.schema(k.about)
+	}
+	return closed(properties)
+}
+
+// schema allows a string for any value, since that may be a ${VAR}.
+func (f form) schema(about string) object {
+	types := []string{"string"}
+	if f.scalar != "" {
+		types = append(types, f.scalar)
+	}
+	switch {
+	case f.choices != nil:
+		return object{"description": about, "anyOf": []object{{"enum": f.choices}, {"type": "string", "pattern": `\$\{|[A-Z]`}}}
+	case f.onlyList:
+		return object{"description": about, "type": "array", "items": object{"type": types}}
+	case f.separator != "":
+		return object{"description": about, "type": append(types, "array"), "items": object{"type": "string"}}
+	default:
+		return object{"description": about, "type": types}
+	}
+}
