@@ -140,6 +140,9 @@ func writeFile(ctx context.Context, state *delta.State, dryRun bool) (logdir.Hin
 	if err != nil {
 		return hint, err
 	}
+	if err := state.Table.Permit(ctx, nil); err != nil {
+		return hint, err
+	}
 	// A checkpoint of a table that has since been made anew would replace its state.
 	if err := state.Tail().Verify(ctx); err != nil {
 		return hint, err

@@ -21,6 +21,9 @@ const deleteBatch = 1000
 type CleanOptions struct {
 	Retention delta.Retention
 	DryRun    bool
+
+	// KeepVersions stay readable, and so does every version after the first of them.
+	KeepVersions []int64
 }
 
 // A CleanResult lists what was deleted, or in a dry run would be.
@@ -51,12 +54,16 @@ func CleanLog(ctx context.Context, state *delta.State, options CleanOptions) (Cl
 	if c.listing, err = logdir.List(ctx, state.Table.Store, 0); err != nil {
 		return CleanResult{}, err
 	}
-	base, err := c.findBase(ctx, cutoff)
+	kept, rule := slices.Min(append([]int64{state.Version}, options.KeepVersions...)), "the retention of "+units.Duration(retention)
+	if kept < state.Version {
+		rule += fmt.Sprintf(" and the kept version %d", kept)
+	}
+	base, err := c.findBase(ctx, cutoff, kept)
 	if err != nil {
 		return CleanResult{}, err
 	}
 	if base == nil {
-		return CleanResult{Reason: "no checkpoint is older than the retention of " + units.Duration(retention)}, nil
+		return CleanResult{Reason: "no checkpoint is older than " + rule}, nil
 	}
 	if boundary, err := protectedBefore(state); err != nil || base.Version < boundary {
 		return CleanResult{Reason: fmt.Sprintf("history before version %d is protected until all of it has expired", boundary)}, err
@@ -64,7 +71,7 @@ func CleanLog(ctx context.Context, state *delta.State, options CleanOptions) (Cl
 	if err := c.collect(ctx, base.Version); err != nil {
 		return CleanResult{}, err
 	}
-	c.result.Reason = fmt.Sprintf("a retention of %s keeps the versions from %d on", units.Duration(retention), base.Version)
+	c.result.Reason = fmt.Sprintf("the versions from %d on stay, for %s", base.Version, rule)
 	if len(c.result.Names) == 0 {
 		return c.result, nil
 	}
@@ -224,7 +231,11 @@ func (c *cleaner) delete(ctx context.Context) error {
 	batches := slices.Collect(slices.Chunk(names[:c.recentFrom], deleteBatch))
 	batches = slices.AppendSeq(batches, slices.Chunk(names[c.recentFrom:c.commitsEnd], 1))
 	for _, batch := range slices.AppendSeq(batches, slices.Chunk(names[c.commitsEnd:], deleteBatch)) {
-		if err := c.state.Table.Store.Delete(ctx, batch); err != nil {
+		err := c.state.Table.Permit(ctx, batch)
+		if err == nil {
+			err = c.state.Table.Store.Delete(ctx, batch)
+		}
+		if err != nil {
 			for _, size := range c.sizes[done:] {
 				c.result.Bytes -= size
 			}

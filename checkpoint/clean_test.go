@@ -151,3 +151,18 @@ func TestV2CleanUpKeepsNeededSidecarsAndWritesAClassicCheckpoint(t *testing.T) {
 		classic = ""
 	}
 }
+
+func TestLogKeepsWhatAKeptVersionNeeds(t *testing.T) {
+	for kept, first := range []int64{0, 1, 1, 3, 3, 5, 5, 5} {
+		table := history(t, tabletest.Options{}, "c k c c k c c k c 40")
+		state, err := table.Open(nil).State(t.Context())
+		must(t, err)
+		_, err = checkpoint.CleanLog(t.Context(), state, checkpoint.CleanOptions{KeepVersions: []int64{int64(kept), 100}})
+		must(t, err)
+		if table.Get(logdir.CommitName(first)) == nil || table.Get(logdir.CommitName(first-1)) != nil {
+			t.Errorf("keeping version %d leaves %v, want a start at %d", kept, table.Names(logdir.Dir), first)
+		}
+		_, err = table.Open(nil).StateAt(t.Context(), min(int64(kept), table.Version))
+		must(t, err)
+	}
+}

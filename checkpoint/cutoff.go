@@ -15,11 +15,12 @@ import (
 const harmlessShift = time.Second
 
 // findBase returns a file of the checkpoint that the log should start at, or nil.
+// It is not after the version that must be kept.
 //
 // Readers make commit times rise by moving a time that does not to just after
 // the one before. Deleting the start of such a run would change the times of
 // the rest, and so what a query by timestamp reads.
-func (c *cleaner) findBase(ctx context.Context, cutoff time.Time) (*logdir.File, error) {
+func (c *cleaner) findBase(ctx context.Context, cutoff time.Time, kept int64) (*logdir.File, error) {
 	commits := c.listing.Commits(c.state.Version)
 	last := int64(-1) // the newest expired version that ends a run
 	behind := map[int64]bool{}
@@ -38,7 +39,7 @@ func (c *cleaner) findBase(ctx context.Context, cutoff time.Time) (*logdir.File,
 		} else {
 			adjusted = adjusted.Add(time.Millisecond)
 		}
-		if adjusted.After(cutoff) {
+		if adjusted.After(cutoff) || commit.Version > kept {
 			break
 		}
 		if behind[commit.Version] = latest.Sub(at) > harmlessShift; at.After(latest) {

@@ -41,6 +41,9 @@ type attempt struct {
 func (a *attempt) run(ctx context.Context) error {
 	// The log is read last, so that the first put comes right after it.
 	missing := a.checkOutputs(ctx)
+	if err := a.table.Permit(ctx, nil); err != nil {
+		return err
+	}
 	if err := a.catchUp(ctx); err != nil || !a.pending() {
 		return err
 	}
@@ -53,6 +56,9 @@ func (a *attempt) run(ctx context.Context) error {
 		}
 		if err := a.put(ctx); err != nil {
 			return err
+		}
+		if a.outcome.Committed == nil {
+			a.outcome.Races++
 		}
 	}
 	return nil
@@ -68,6 +74,9 @@ func (a *attempt) pause(ctx context.Context, try int) error {
 	}
 	select {
 	case <-a.table.Clock.After(rand.N(min(firstPause<<try, longestPause))):
+		if err := a.table.Permit(ctx, nil); err != nil {
+			return err
+		}
 		return a.catchUp(ctx)
 	case <-ctx.Done():
 		return ctx.Err()

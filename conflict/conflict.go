@@ -67,10 +67,11 @@ type Outcome struct {
 	Version   int64 // valid where any bin was committed
 	Committed []Bin
 	Lost      []Bin
+	Races     int // for a version, which another writer won
 }
 
 // A Transaction commits bins that were planned on one snapshot, in any number
-// of batches, and moves that snapshot on. Only Lost may be called concurrently.
+// of batches, and moves that snapshot on. Only Lost and Overtaken may be called concurrently.
 type Transaction struct {
 	snapshot    *delta.Snapshot
 	table       *delta.Table
@@ -106,10 +107,13 @@ func (t *Transaction) nameOf(uri string) string {
 
 // Lost reports whether, as far as the log has been read, a rewrite of these
 // files can no longer be committed.
-func (t *Transaction) Lost(inputs []*delta.File) bool {
+func (t *Transaction) Lost(inputs []*delta.File) bool { return t.tooLate() || t.Overtaken(inputs) }
+
+// Overtaken reports whether the files are Lost because of another writer.
+func (t *Transaction) Overtaken(inputs []*delta.File) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.outdated || t.tooLate() {
+	if t.outdated {
 		return true
 	}
 	movable := t.operation.KeepsOrder && t.metadata.Flag("delta.enableDeletionVectors", false)

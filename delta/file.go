@@ -3,6 +3,7 @@ package delta
 import (
 	"bytes"
 	"encoding/binary"
+	"reflect"
 	"strings"
 
 	"github.com/maintainer/maintainer/internal/jsonscan"
@@ -110,16 +111,27 @@ type fileBuilder struct {
 	marks      map[string]*marks
 	key        []byte
 	scanner    jsonscan.Scanner
+
+	built int
+	bytes int64 // about what it has allocated
 }
 
 const (
-	slabFiles     = 1024
-	slabPathBytes = 64 << 10
+	slabFiles = 1024
+	pathBytes = 64
+
+	// Rough sizes in memory.
+	vectorBytes = 128
+	mapBytes    = 512
 )
 
-func fromSlab[T any](slab *[]T) *T {
+// slabSize grows with the table, since a lake keeps thousands of small ones.
+func (b *fileBuilder) slabSize() int { return min(max(b.built, 8), slabFiles) }
+
+func fromSlab[T any](b *fileBuilder, slab *[]T) *T {
 	if len(*slab) == 0 {
-		*slab = make([]T, slabFiles)
+		*slab = make([]T, b.slabSize())
+		b.bytes += int64(len(*slab)) * int64(reflect.TypeFor[T]().Size())
 	}
 	item := &(*slab)[0]
 	*slab = (*slab)[1:]
@@ -130,14 +142,17 @@ func (b *fileBuilder) build(a *FileAction) *File {
 	if b.partitions == nil {
 		b.partitions, b.marks = map[string]*Partition{}, map[string]*marks{}
 	}
-	f := fromSlab(&b.files)
+	f := fromSlab(b, &b.files)
 	*f = File{
 		path: b.keepPath(a.Path), size: a.Size, modified: max(a.ModificationTime, 0),
 		rows: b.numRecords(a.Stats), partition: b.partition(a.PartitionValues), extras: noExtras,
 	}
 	if e := (extras{a.DeletionVector, b.marksOf(a), a.BaseRowID, a.DefaultRowCommitVersion}); e != *noExtras {
-		f.extras = fromSlab(&b.extras)
+		f.extras = fromSlab(b, &b.extras)
 		*f.extras = e
+	}
+	if b.built++; a.DeletionVector != nil {
+		b.bytes += vectorBytes + int64(len(a.DeletionVector.PathOrInlineDv))
 	}
 	return f
 }
@@ -145,7 +160,8 @@ func (b *fileBuilder) build(a *FileAction) *File {
 func (b *fileBuilder) keepPath(path []byte) string {
 	if b.paths == nil || b.paths.Cap()-b.paths.Len() < len(path) {
 		b.paths = new(strings.Builder)
-		b.paths.Grow(max(slabPathBytes, len(path)))
+		b.paths.Grow(max(b.slabSize()*pathBytes, len(path)))
+		b.bytes += int64(b.paths.Cap())
 	}
 	start := b.paths.Len()
 	b.paths.Write(path)
@@ -188,7 +204,7 @@ func (b *fileBuilder) partition(pairs []Pair) *Partition {
 	p := b.partitions[string(b.key)]
 	if p == nil {
 		p = newPartition(pairs)
-		b.partitions[string(b.key)] = p
+		b.partitions[string(b.key)], b.bytes = p, b.bytes+mapBytes
 	}
 	return p
 }
@@ -212,7 +228,7 @@ func (b *fileBuilder) marksOf(a *FileAction) *marks {
 				m.tags[string(tag.Key)] = string(tag.Value)
 			}
 		}
-		b.marks[string(b.key)] = m
+		b.marks[string(b.key)], b.bytes = m, b.bytes+mapBytes
 	}
 	return m
 }

@@ -52,6 +52,7 @@ type changes struct {
 	txns     []Txn
 	domains  []Domain
 	sidecars []sidecar
+	weight   int64 // about the memory that its files take
 }
 
 // add takes in one action. Unknown kinds and fields are no error.

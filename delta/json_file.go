@@ -117,6 +117,7 @@ func (j *jsonFiles) changes(ctx context.Context, name string) (*changes, error) 
 		var earlier changes
 		err := b.parse(lines, false, &earlier)
 		all.precede(&earlier)
+		all.weight += int64(len(lines))
 		return damaged(err)
 	})
 }

@@ -17,7 +17,18 @@ type Snapshot struct {
 	builder fileBuilder
 }
 
-func (s *State) readFiles(ctx context.Context) (*Snapshot, error) {
+// MemoryForFiles is a generous guess at what WithFiles will take, from the size of the log.
+func (s *State) MemoryForFiles() int64 { return s.logWeight }
+
+// Shrink lets go of the commits that were cached, and returns about how much memory is still held.
+func (s *Snapshot) Shrink() int64 {
+	s.json = &jsonFiles{store: s.Table.Store}
+	const pointer, entry, fixed = 8, 128, 4096
+	return s.builder.bytes + int64(pointer*cap(s.Files)+len(s.Metadata.SchemaString)+entry*(len(s.changes)+len(s.Txns))+fixed)
+}
+
+// WithFiles reads the state's live files.
+func (s *State) WithFiles(ctx context.Context) (*Snapshot, error) {
 	snapshot := &Snapshot{State: *s}
 	committed := 0
 	err := s.replay(ctx, Details, func(a *FileAction) error {
@@ -71,17 +82,4 @@ func (s *Snapshot) Apply(commits ...*Commit) error {
 		}
 	}
 	return s.validate()
-}
-
-// Refresh brings the snapshot up to the latest version, from the new commits
-// alone where it can.
-func (s *Snapshot) Refresh(ctx context.Context) error {
-	if commits, err := s.Tail().Next(ctx); err == nil {
-		return s.Apply(commits...)
-	}
-	fresh, err := s.Table.Snapshot(ctx)
-	if err == nil {
-		*s = *fresh
-	}
-	return err
 }

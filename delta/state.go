@@ -15,6 +15,12 @@ import (
 	"github.com/maintainer/maintainer/storage"
 )
 
+// What a list of files takes in memory, at most: for each row of a checkpoint, and for each byte of a sidecar.
+const (
+	bytesPerFile     = 200
+	sidecarExpansion = 6
+)
+
 // readAhead is how many log files are read at once.
 func (t *Table) readAhead() int {
 	if storage.IsRemote(t.Store) {
@@ -38,6 +44,7 @@ type State struct {
 	checkpoint  []string // its files, sidecars included
 	changes     []string // the JSON files after it, oldest first
 	checksummed int64    // the version that was listed with a checksum file, or -1
+	logWeight   int64
 	head        head
 	json        *jsonFiles
 }
@@ -67,7 +74,11 @@ func (t *Table) readState(ctx context.Context, version int64) (*State, error) {
 	ordered := parallel.InOrder[*changes]{Take: func(i int, c *changes) error {
 		if i < len(segment.Checkpoint) {
 			s.checkpoint = append(s.checkpoint, c.sidecarNames()...)
+			for _, sidecar := range c.sidecars {
+				s.logWeight += sidecar.SizeInBytes * sidecarExpansion
+			}
 		}
+		s.logWeight += c.weight
 		s.apply(c)
 		return nil
 	}}
@@ -92,7 +103,10 @@ func (j *jsonFiles) changesOfAny(ctx context.Context, name string) (*changes, er
 		return j.changes(ctx, name)
 	}
 	c := new(changes)
-	return c, readParquet(ctx, j.store, name, func(file *parquet.File) error { return readChanges(ctx, file, c) })
+	return c, readParquet(ctx, j.store, name, func(file *parquet.File) error {
+		c.weight = file.Rows * bytesPerFile
+		return readChanges(ctx, file, c)
+	})
 }
 
 // sidecarNames ignores any folder in a sidecar's path: the protocol allows only one.

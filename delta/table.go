@@ -32,6 +32,10 @@ type Table struct {
 
 	// Clock is the time that jobs on the table go by.
 	Clock Clock
+
+	// Permit is asked before each commit and checkpoint, and before each batch
+	// of deletes, with its names. An error stops the job. It may be called concurrently.
+	Permit func(ctx context.Context, deletes []string) error
 }
 
 // A Clock tells the time and waits.
@@ -45,9 +49,11 @@ type systemClock struct{}
 func (systemClock) Now() time.Time                         { return time.Now() }
 func (systemClock) After(d time.Duration) <-chan time.Time { return time.After(d) }
 
+func permit(context.Context, []string) error { return nil }
+
 // New returns the table in a store.
 func New(store storage.Store) *Table {
-	return &Table{Store: store, OpenElsewhere: storage.Open, Clock: systemClock{}}
+	return &Table{Store: store, OpenElsewhere: storage.Open, Clock: systemClock{}, Permit: permit}
 }
 
 // Open returns the table at a path or a file: URI. It reads nothing.
@@ -86,7 +92,7 @@ func (t *Table) Snapshot(ctx context.Context) (*Snapshot, error) {
 		if err != nil {
 			return nil, err
 		}
-		return state.readFiles(ctx)
+		return state.WithFiles(ctx)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -29,18 +30,18 @@ func Cluster(r Request) (Rewrite, error) {
 	if err != nil {
 		return Rewrite{}, policies.Invalid(err)
 	}
-	plan, layout := Rewrite{Request: r}, cube.NewLayout(keys, r.Policy.ZOrder.Curve)
+	plan, layout := Rewrite{Request: r, sorts: true}, cube.NewLayout(keys, r.Policy.ZOrder.Curve)
 	unsorted := 0
 	for _, p := range partitions {
 		files, cubes := r.sortOut(p, layout, sameColumns(columns, keys))
 		if len(files) == 0 {
 			continue
 		}
-		unsorted += len(files)
-		files = r.absorb(files, cubes)
+		fresh := len(files)
+		unsorted, files = unsorted+fresh, r.absorb(files, cubes)
 		byArrival(files)
 		for _, run := range split(files, r.Policy.ZOrder.CubeBytes) {
-			plan.Bins = append(plan.Bins, Bin{Partition: p.label, Files: run, Required: true})
+			plan.Bins = append(plan.Bins, Bin{Partition: p.label, Files: run, Required: true, absorbs: len(files) > fresh})
 		}
 	}
 	switch by := names(keys); {
@@ -126,4 +127,26 @@ func (r Request) absorb(files []*delta.File, cubes [][]*delta.File) []*delta.Fil
 		}
 	}
 	return files
+}
+
+func (r Rewrite) outputsOf(bin Bin) float64 {
+	return max(math.Round(float64(sizeOf(bin.Files))/float64(r.Policy.Compact.TargetBytes)), 1)
+}
+
+// ReadShares guesses, for each column of a plan from Cluster, what share of a bin a
+// point query will read. It takes the columns to be independent, with many distinct
+// values: a curve then cuts each of d columns into the d-th root of the number of files.
+func (r Rewrite) ReadShares(bin Bin) []float64 {
+	files, shares := r.outputsOf(bin), make([]float64, len(r.Policy.ZOrder.By))
+	for i := range shares {
+		switch {
+		case r.Policy.ZOrder.Curve != "linear":
+			shares[i] = math.Pow(files, -1/float64(len(shares)))
+		case i == 0:
+			shares[i] = 1 / files
+		default:
+			shares[i] = 1
+		}
+	}
+	return shares
 }

@@ -133,7 +133,7 @@ func (r Request) tiers(files []*delta.File) (tiers [][2]int64) {
 func (r *Rewrite) addBins(p *partition, files []*delta.File, required bool) (taken int) {
 	target := r.Policy.Compact.TargetBytes
 	for _, run := range split(files, max(targetsPerBin*target, leastBinBytes)) {
-		if required || len(run) > 1 && sizeOf(run) <= int64(len(run)-1)*target+target/10 {
+		if required || r.shrinks(run) {
 			r.Bins = append(r.Bins, Bin{Partition: p.label, Files: run, Required: required})
 			for _, f := range run {
 				if r.isSmall(f) {
@@ -143,6 +143,12 @@ func (r *Rewrite) addBins(p *partition, files []*delta.File, required bool) (tak
 		}
 	}
 	return taken
+}
+
+// shrinks reports whether merging would leave fewer files.
+func (r Request) shrinks(files []*delta.File) bool {
+	target := r.Policy.Compact.TargetBytes
+	return len(files) > 1 && sizeOf(files) <= int64(len(files)-1)*target+target/10
 }
 
 // purgeClustered gives each clustered file a bin of its own, which keeps its
@@ -164,7 +170,7 @@ func Purge(r Request, withDroppedColumns map[*delta.File]bool) (Rewrite, error) 
 		return Rewrite{}, err
 	}
 	r.Policy.Compact.Where = ""
-	plan := Rewrite{Request: r, Reason: "no file holds a deleted row or a dropped column"}
+	plan := Rewrite{Request: r, purges: true, Reason: "no file holds a deleted row or a dropped column"}
 	var rows int64
 	for _, p := range partitions {
 		files := slices.DeleteFunc(p.files, func(f *delta.File) bool { return !hasDeletedRows(f) && !withDroppedColumns[f] })

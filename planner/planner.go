@@ -31,6 +31,9 @@ type Request struct {
 	// NotAfter, unless zero, is the time from which nothing may be committed.
 	NotAfter time.Time
 
+	// Owns, unless nil, chooses partitions by a key that is equal for all their spellings.
+	Owns func(partition string) bool
+
 	// SortedElsewhere holds the files that another engine is known to have
 	// Z-ordered. Those of one sort share a pointer.
 	SortedElsewhere map[*delta.File]*ForeignSort
@@ -44,6 +47,8 @@ type Rewrite struct {
 	Request
 	Reason string // why it is due, or why not
 	Bins   []Bin
+
+	sorts, purges bool
 }
 
 // A Bin is files of one partition that are rewritten together, in order of arrival.
@@ -57,6 +62,8 @@ type Bin struct {
 
 	// KeepsCube marks a bin of one clustered file, whose output stays in its cube.
 	KeepsCube bool
+
+	absorbs bool // older cubes
 }
 
 // Files counts the files that the plan replaces.
@@ -101,7 +108,7 @@ func (r Request) partitions(where string) ([]*partition, *schema.Schema, error) 
 		p, known := bySpelling[f.Partition()]
 		if !known && chosen(f.Partition()) {
 			key := columns.PartitionKey(f.Partition())
-			if p = byKey[key]; p == nil {
+			if p = byKey[key]; p == nil && (r.Owns == nil || r.Owns(key)) {
 				p = &partition{label: columns.PartitionLabel(f.Partition())}
 				byKey[key], all = p, append(all, p)
 			}

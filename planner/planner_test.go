@@ -26,7 +26,7 @@ var update = flag.Bool("update", false, "rewrite the expected plans in testdata/
 //
 //	NAME SIZE [part=P] [age=DURATION] [deleted=ROWS of 100] [cube=ID] [by=COLUMN] [provider=NAME]
 //
-// Every other section is named "JOB [pass] [full] [; key: value]..." and holds its plan.
+// Every other section is named "JOB [pass] [full] [within=SIZE] [; key: value]..." and holds its plan.
 func TestCases(t *testing.T) {
 	paths, err := filepath.Glob("../testdata/planner/*.txt")
 	if err != nil || len(paths) == 0 {
@@ -106,6 +106,16 @@ func plan(t *testing.T, table *tabletest.Table, name string) string {
 		return fmt.Sprintln("error:", err)
 	}
 	text := plan.Reason + "\n"
+	if _, limit, ok := strings.Cut(parts[0], "within="); ok {
+		bytes, err := units.ParseSize(limit)
+		tabletest.Must(t, err)
+		now, later := plan.Within(bytes)
+		return text + describe(now) + fmt.Sprintf("gains %.1f of %.1f; later:\n", now.Gain(), plan.Gain()) + describe(later)
+	}
+	return text + describe(plan)
+}
+
+func describe(plan planner.Rewrite) (text string) {
 	for _, bin := range plan.Bins {
 		text += bin.Partition + ":"
 		for _, f := range bin.Files {

@@ -29,13 +29,15 @@ func (v *vacuum) delete(ctx context.Context, candidates []candidate) error {
 	d := deleter{vacuum: v, tail: v.state.Tail(), spared: map[string]bool{}}
 	batches := slices.Collect(slices.Chunk(candidates, batchFiles))
 	err := parallel.Each(ctx, len(batches), concurrency, func(ctx context.Context, i int) error {
+		// The permit may take a while, so the log is read after it.
+		if err := v.state.Table.Permit(ctx, namesOf(batches[i])); err != nil {
+			return err
+		}
 		batch, err := d.recheck(ctx, batches[i])
 		if err != nil {
 			return err
 		}
-		var gone Result
-		gone.add(batch)
-		if err := v.state.Table.Store.Delete(ctx, gone.Names); err != nil {
+		if err := v.state.Table.Store.Delete(ctx, namesOf(batch)); err != nil {
 			return err
 		}
 		d.mu.Lock()
@@ -51,7 +53,16 @@ func (v *vacuum) delete(ctx context.Context, candidates []candidate) error {
 	}
 	slices.Sort(v.emptied)
 	slices.Reverse(v.emptied) // a folder after those in it
+	if err := v.state.Table.Permit(ctx, nil); err != nil {
+		return err
+	}
 	return v.state.Table.Store.Delete(ctx, v.emptied)
+}
+
+func namesOf(candidates []candidate) []string {
+	var all Result
+	all.add(candidates)
+	return all.Names
 }
 
 func (d *deleter) recheck(ctx context.Context, batch []candidate) ([]candidate, error) {

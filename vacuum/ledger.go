@@ -115,7 +115,7 @@ func (v *vacuum) spareNamesakes(ctx context.Context, candidates []candidate) ([]
 	for _, c := range candidates {
 		spared[lastName(c.name)] = false
 	}
-	err := v.state.Replay(ctx, delta.Tombstones, func(a *delta.FileAction) error {
+	err := v.eachKnown(ctx, func(a *delta.FileAction) error {
 		if l.standingOf(a, time.Time{}) <= expired {
 			return nil
 		}

@@ -30,6 +30,9 @@ type Options struct {
 
 	DryRun bool
 
+	// KeepVersions stay readable, however old they are.
+	KeepVersions []int64
+
 	// MaxDeleteBytes, unless 0, fails a vacuum that would delete more.
 	MaxDeleteBytes int64
 
@@ -134,7 +137,7 @@ func (v *vacuum) find(ctx context.Context) (candidates []candidate, err error) {
 			return nil, err
 		}
 	}
-	err = v.state.Replay(ctx, delta.Tombstones, func(a *delta.FileAction) error { return v.ledger.note(a, time.Time{}) })
+	err = v.eachKnown(ctx, func(a *delta.FileAction) error { return v.ledger.note(a, time.Time{}) })
 	switch {
 	case err != nil:
 	case lite:
@@ -149,4 +152,12 @@ func (v *vacuum) find(ctx context.Context) (candidates []candidate, err error) {
 		return nil, err
 	}
 	return v.spareNamesakes(ctx, candidates)
+}
+
+// eachKnown visits the state's files and tombstones, and the files of the kept versions.
+func (v *vacuum) eachKnown(ctx context.Context, visit func(*delta.FileAction) error) error {
+	if err := v.state.Replay(ctx, delta.Tombstones, visit); err != nil {
+		return err
+	}
+	return v.eachKept(ctx, visit)
 }

@@ -228,3 +228,29 @@ func TestLiveFileUnderAnotherNameStays(t *testing.T) {
 		t.Error("an empty folder stayed")
 	}
 }
+
+func TestKeptVersionsStayReadable(t *testing.T) {
+	for _, lite := range []bool{false, true} {
+		table := tabletest.New(t, tabletest.Options{Features: []string{"deletionVectors"}})
+		before := removed(table, "")
+		kept := table.DeleteRows(table.Append("", 5), 1)
+		version := table.Version
+		table.Commit(table.Remove(kept))
+		after := removed(table, "")
+		table.Clock.Advance(30 * units.Day)
+		state, err := table.Open(nil).State(t.Context())
+		must(t, err)
+		_, err = checkpoint.Write(t.Context(), state, false) // which forgets the tombstones
+		must(t, err)
+
+		deletes(t, table, vacuum.Options{Lite: lite, KeepVersions: []int64{version, 1000}}, before, after)
+		if ids := table.IDs(kept); len(ids) != 4 {
+			t.Errorf("the kept version has the ids %v", ids)
+		}
+		table.Drop(logdir.CommitName(0))
+		if result, err := run(t, table.Open(nil), vacuum.Options{KeepVersions: []int64{version}}); err == nil ||
+			!strings.Contains(err.Error(), "keep_versions names version 4") || len(table.DataNames()) != 2 {
+			t.Errorf("with the kept version's log gone, vacuum gave %+v, %v", result, err)
+		}
+	}
+}

@@ -67,8 +67,12 @@ type Result struct {
 	Rows         int64 // written
 	RowsPurged   int64 // deleted earlier, and now left out
 
+	// Conflicts counts the versions that another writer took first, and the bins that were given up.
+	Conflicts int
+
 	// FilesDeferred were given up to other writers. A new plan may take them again.
 	FilesDeferred      int
+	BytesDeferred      int64
 	DeferredPartitions []string
 
 	// Left says, for each file that cannot be rewritten, why.
@@ -138,7 +142,7 @@ func Run(ctx context.Context, plan planner.Rewrite, rewriter *engine.Rewriter, j
 		txn.Discard(ctx, r.finished)
 		return r.result, err
 	}
-	return r.result, errors.Join(err, r.commit(ctx))
+	return r.result, cmp.Or(r.commit(ctx), err)
 }
 
 func (r *run) rewrite(ctx context.Context, bin planner.Bin) error {
@@ -190,6 +194,7 @@ func (r *run) commit(interruptible context.Context) error {
 
 	outcome, err := r.txn.Commit(ctx, r.finished)
 	r.finished, r.files, r.lastCommit = nil, 0, table.Clock.Now()
+	r.result.Conflicts += outcome.Races
 	for _, bin := range outcome.Lost {
 		r.giveUp(bin.Inputs)
 	}
@@ -216,7 +221,12 @@ func (r *run) commit(interruptible context.Context) error {
 }
 
 func (r *run) giveUp(files []*delta.File) {
-	r.result.FilesDeferred += len(files)
+	if r.txn.Overtaken(files) {
+		r.result.Conflicts++
+	}
+	for _, f := range files {
+		r.result.FilesDeferred, r.result.BytesDeferred = r.result.FilesDeferred+1, r.result.BytesDeferred+f.Size()
+	}
 	r.result.DeferredPartitions = append(r.result.DeferredPartitions, r.labels[files[0].Partition()])
 }
 

@@ -3,7 +3,9 @@ package stores
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/maintainer/maintainer/internal/stores/address"
@@ -67,4 +69,18 @@ func UsageOf(store storage.Store) (usage Usage, ok bool) {
 		usage.Requests, usage.BytesRead, usage.BytesWritten = metered.Usage()
 	}
 	return usage, ok
+}
+
+// HasFolder reports whether a folder is there, without listing all that it holds.
+func HasFolder(ctx context.Context, store storage.Store, dir string) (bool, error) {
+	if bucket, ok := store.(interface {
+		HasFolder(context.Context, string) (bool, error)
+	}); ok {
+		return bucket.HasFolder(ctx, dir)
+	}
+	info, err := store.Stat(ctx, dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil && info.IsDir(), err
 }

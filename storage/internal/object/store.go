@@ -87,6 +87,8 @@ func (s *Store) Stat(ctx context.Context, name string) (fs.FileInfo, error) {
 	return info{entry}, nil
 }
 
+var errRepeatedPage = errors.New("the server repeats a page")
+
 // List implements storage.Store.
 func (s *Store) List(ctx context.Context, dir, after string) ([]fs.DirEntry, error) {
 	if dir != "" {
@@ -102,7 +104,7 @@ func (s *Store) List(ctx context.Context, dir, after string) ([]fs.DirEntry, err
 		var page Page
 		if err := s.do(ctx, "list", dir, func(ctx context.Context, _ string) (err error) {
 			if page, err = s.bucket.List(ctx, prefix, start, token); err == nil && token != "" && page.Next == token {
-				return errors.New("the server repeats a page")
+				return errRepeatedPage
 			}
 			return err
 		}); err != nil {
@@ -128,6 +130,22 @@ func (s *Store) List(ctx context.Context, dir, after string) ([]fs.DirEntry, err
 		file := e.(info)
 		return !file.Folder && file.Bytes == 0 && (folders[file.Key] || strings.HasSuffix(file.Key, "_$folder$"))
 	}), nil
+}
+
+// HasFolder reports whether anything lies in a folder, by the first page of its listing.
+func (s *Store) HasFolder(ctx context.Context, dir string) (found bool, err error) {
+	for token, more := "", true; more && !found && err == nil; more = token != "" {
+		err = s.do(ctx, "list", dir+"/", func(ctx context.Context, key string) error {
+			page, err := s.bucket.List(ctx, key, "", token)
+			if err == nil && (token == "" || page.Next != token) {
+				found, token = len(page.Entries) > 0, page.Next
+			} else if err == nil {
+				err = errRepeatedPage
+			}
+			return err
+		})
+	}
+	return found, err
 }
 
 // PutIfAbsent implements storage.Store.
