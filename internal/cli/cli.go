@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/maintainer/maintainer/internal/pass"
+	"github.com/maintainer/maintainer/internal/printable"
 	"github.com/maintainer/maintainer/internal/version"
 	"github.com/maintainer/maintainer/policies"
 )
@@ -33,6 +34,7 @@ type app struct {
 	stdout, stderr io.Writer
 	flags          commonFlags
 	config         *policies.Config
+	limits         policies.Limits // the policy's, with the common flags on top
 	runner         pass.Runner
 	code           int
 }
@@ -57,7 +59,7 @@ func Main() int {
 		fmt.Fprintf(a.stderr, "See `%s --help`.\n", command.CommandPath())
 	}
 	if a.wantsJSON() {
-		_ = a.printJSON(document{Tables: []*pass.TableReport{}, Error: err.Error()}) // the code already says that we failed
+		_ = a.printJSON(document{Tables: []*pass.TableReport{}, Error: err.Error(), Faults: faultsIn(err)}) // the code already says that we failed
 	}
 	return code
 }
@@ -85,9 +87,9 @@ func (a *app) printError(table, message string) {
 		return
 	}
 	if table != "" {
-		table += ": "
+		table = printable.Line(table) + ": "
 	}
-	fmt.Fprintf(a.stderr, "maintainer: %s%s\n", table, strings.ReplaceAll(message, "\n", "\n            "))
+	fmt.Fprintf(a.stderr, "maintainer: %s%s\n", table, printable.Lines(message, "            "))
 }
 
 func (a *app) root() *cobra.Command {
@@ -107,7 +109,8 @@ Exit codes: 0 done or nothing to do, 1 something failed, 2 bad usage or policy,
 		SilenceUsage:  true,
 	}
 	a.flags.register(root.PersistentFlags())
-	addGroup(root, "Whole passes:", a.runCommand(), a.planCommand())
+	addGroup(root, "Whole passes:", a.runCommand(), a.serveCommand(), a.planCommand(), a.pauseCommand(), a.resumeCommand())
+	addGroup(root, "Policies:", a.tablesCommand(), a.policyCommand())
 	addGroup(root, "One job, now:",
 		a.compactCommand(), a.zorderCommand(), a.purgeCommand(), a.checkpointCommand(), a.cleanLogCommand(), a.vacuumCommand())
 	root.AddCommand(a.demoCommand(), a.versionCommand())
@@ -140,7 +143,10 @@ func (a *app) versionCommand() *cobra.Command {
 func exitCode(reports []*pass.TableReport) int {
 	worst := pass.Skipped
 	for _, report := range reports {
-		worst = pass.Worst(worst, report.Status)
+		// A glob cannot help finding tables that are not for us.
+		if !report.Found || report.Status != pass.Refused {
+			worst = pass.Worst(worst, report.Status)
+		}
 	}
 	switch {
 	case worst == pass.Refused:

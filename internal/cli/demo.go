@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/maintainer/maintainer/internal/demo"
+	"github.com/maintainer/maintainer/internal/lake"
 	"github.com/maintainer/maintainer/internal/pass"
 	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/policies"
@@ -58,7 +59,7 @@ func (a *app) runDemo(ctx context.Context) (d demoDocument, err error) {
 	if d.Before, err = demo.Measure(ctx, d.Lake); err != nil {
 		return d, err
 	}
-	d.Tables = a.passOver(ctx, config.Tables, nil)
+	d.Tables = passOver(ctx, lake.Pass{Runner: a.runner, Limits: a.limits}, config.Tables, true)
 	d.After, err = demo.Measure(ctx, d.Lake)
 	return d, err
 }

@@ -24,12 +24,7 @@ func (a *app) newJobCommand(job pass.Job, short, long, example string) *jobComma
 	c := &jobCommand{order: pass.Order{Job: job}, overrides: map[string]string{}}
 	c.Command = &cobra.Command{
 		Use: string(job) + " TABLE", Short: short, Long: long, Example: example,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fmt.Errorf("%s takes one table, as a path or a name in the policy file, and got %d", job, len(args))
-			}
-			return nil
-		},
+		Args: oneTable,
 		RunE: func(command *cobra.Command, args []string) error {
 			table, err := a.findTable(args[0])
 			if err == nil {
@@ -49,6 +44,13 @@ func (a *app) newJobCommand(job pass.Job, short, long, example string) *jobComma
 	return c
 }
 
+func oneTable(command *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes one table, as a path or a name in the policy file, and got %d", command.Name(), len(args))
+	}
+	return nil
+}
+
 func (a *app) dryRunFlag(command *cobra.Command) {
 	command.Flags().BoolVarP(&a.runner.DryRun, "dry-run", "n", false, "show what would be done, and write nothing")
 }
@@ -65,7 +67,8 @@ func (a *app) findTable(arg string) (policies.Table, error) {
 	if _, err := os.Stat(arg); err != nil && table.Name == "" && len(names) > 0 && !strings.ContainsAny(arg, `/\`) {
 		return table, policies.Invalid(fmt.Errorf("%s has no table named %q; %s", a.flags.config, arg, suggest.Among(arg, names)))
 	}
-	return a.flags.override(table)
+	table.Found = false
+	return a.flags.override(table), nil
 }
 
 func (c *jobCommand) override(flag, key, usage string) {

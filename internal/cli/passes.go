@@ -4,114 +4,144 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/maintainer/maintainer/internal/discover"
+	"github.com/maintainer/maintainer/internal/lake"
 	"github.com/maintainer/maintainer/internal/pass"
-	"github.com/maintainer/maintainer/internal/suggest"
+	"github.com/maintainer/maintainer/internal/shard"
 	"github.com/maintainer/maintainer/policies"
 )
 
 func (a *app) runCommand() *cobra.Command {
-	command := a.passCommand(false)
+	var export metricsFlags
+	command := a.passCommand(false, &export)
 	command.Use, command.Short = "run [TABLE...]", "Do every job that is due, then exit"
 	command.Long = `Makes one pass over the tables of a policy file, or over the named ones.
 On each it purges, clusters or compacts, vacuums, checkpoints and cleans the log,
 as far as each job is due. A table that fails does not stop the others.`
 	command.Example = `  maintainer run --config policy.yaml
   maintainer run /data/events /data/orders
-  maintainer run --config policy.yaml clicks --only compact,checkpoint`
+  maintainer run --config policy.yaml clicks --only compact,checkpoint
+  maintainer run --config policies/ --shard 0/4 --run-time 50m`
 	a.dryRunFlag(command)
+	export.register(command.Flags())
 	return command
 }
 
 func (a *app) planCommand() *cobra.Command {
-	command := a.passCommand(true)
+	command := a.passCommand(true, new(metricsFlags))
 	command.Use, command.Short = "plan [TABLE...]", "Show what run would do, and why"
 	command.Long = "Shows each job that run would do, why it is due, and its files and bytes.\nIt writes nothing."
 	command.Example = "  maintainer plan --config policy.yaml\n  maintainer plan /data/events --output json"
 	return command
 }
 
-func (a *app) passCommand(plan bool) *cobra.Command {
-	var only []string
-	command := &cobra.Command{RunE: func(command *cobra.Command, args []string) error {
-		jobs, err := parseJobs(only)
+func (a *app) passCommand(plan bool, export *metricsFlags) *cobra.Command {
+	var flags passFlags
+	var share string
+	command := &cobra.Command{RunE: func(command *cobra.Command, args []string) (err error) {
+		ctx, started := command.Context(), time.Now()
+		if command.Flags().Changed("shard") {
+			if a.runner.Shard, err = shard.Parse(share); err != nil {
+				return fmt.Errorf("--shard: %w", err)
+			}
+		}
+		if err := export.check(); err != nil {
+			return err
+		}
+		a.runner.DryRun, a.runner.Measure = a.runner.DryRun || plan, export.wanted()
+		p, err := flags.pass(a.runner, a.limits)
 		if err != nil {
 			return err
 		}
-		tables, err := a.chooseTables(args)
+		tables, misses, err := a.chooseTables(ctx, args)
 		if err != nil {
 			return err
 		}
-		a.runner.DryRun = a.runner.DryRun || plan
-		return a.finish(a.passOver(command.Context(), tables, jobs))
+		tables = slices.DeleteFunc(tables, func(t policies.Table) bool { return !a.runner.Takes(t) })
+		p.Started = started
+		reports := passOver(ctx, p, tables, len(args) > 0)
+		exported := export.export(ctx, a.runner.Shard, tables, reports, misses)
+		if err := a.finish(append(reports, reportsOf(misses)...)); err != nil || exported == nil {
+			return err
+		}
+		a.printError("", exported.Error())
+		a.code = exitFailed
+		return nil
 	}}
-	command.Flags().StringSliceVar(&only, "only", nil, "only these `jobs`: "+strings.Join(jobNames(), ", "))
+	flags.register(command.Flags())
+	command.Flags().StringVar(&share, "shard", "", "do one share of the work: `I/N` with I from 0, or N alone with I from JOB_COMPLETION_INDEX")
 	return command
 }
 
-func (a *app) passOver(ctx context.Context, tables []policies.Table, only []pass.Job) []*pass.TableReport {
-	reports := []*pass.TableReport{}
-	for _, table := range tables {
-		report := a.runner.Pass(ctx, table, only)
-		if reports = append(reports, report); report.Status == pass.Interrupted {
-			break
+// passOver returns the reports in the order of the tables.
+func passOver(ctx context.Context, p lake.Pass, tables []policies.Table, named bool) []*pass.TableReport {
+	l, taken, reports := lake.New(), make([]lake.Table, len(tables)), make([]*pass.TableReport, len(tables))
+	for i, table := range tables {
+		taken[i] = l.Add(table)
+		taken[i].Force = named
+	}
+	p.Done = func(i int, report *pass.TableReport) {
+		if reports[i] = report; report.Found && report.NotATable { // it was dropped, or is being made
+			slog.Debug("the folder has no commit", "table", report.Table)
+			report.Status, report.Reason, report.Error = pass.Skipped, "its log is empty", ""
 		}
+	}
+	l.Run(ctx, p, taken)
+	return reports
+}
+
+func reportsOf(misses []discover.Miss) (reports []*pass.TableReport) {
+	for _, miss := range misses {
+		report := pass.NewReport(policies.Table{Location: miss.Location})
+		report.Fail(miss.Err)
+		reports = append(reports, report)
 	}
 	return reports
 }
 
-func (a *app) chooseTables(args []string) ([]policies.Table, error) {
+func (a *app) needConfig() error {
 	switch {
-	case len(args) == 0 && a.flags.config == "":
-		return nil, errors.New("name a table, or give a policy file with --config")
-	case len(args) == 0 && len(a.config.Tables) == 0:
-		return nil, policies.Invalid(fmt.Errorf("%s lists no tables; add them under `tables`, or name one", a.flags.config))
-	case len(args) == 0:
-		tables := slices.Clone(a.config.Tables)
-		for i := range tables {
-			var err error
-			if tables[i], err = a.flags.override(tables[i]); err != nil {
-				return nil, err
-			}
-		}
-		return tables, nil
+	case a.flags.config == "":
+		return errors.New("give a policy file with --config")
+	case len(a.config.Tables)+len(a.config.Globs()) == 0:
+		return noTables(a.flags.config)
+	default:
+		return nil
 	}
-	var tables []policies.Table
+}
+
+func noTables(config string) error {
+	return policies.Invalid(fmt.Errorf("%s lists no tables; add them under `tables`", config))
+}
+
+// chooseTables returns the named tables, or with none all that the policy lists or finds.
+func (a *app) chooseTables(ctx context.Context, args []string) (tables []policies.Table, misses []discover.Miss, err error) {
+	if len(args) == 0 && a.flags.config == "" {
+		return nil, nil, errors.New("name a table, or give a policy file with --config")
+	}
+	if len(args) == 0 {
+		if err := a.needConfig(); err != nil {
+			return nil, nil, err
+		}
+		tables, misses = discover.Search{Config: a.config, Open: pass.OpenStore}.Run(ctx)
+		for i := range tables {
+			tables[i] = a.flags.override(tables[i])
+		}
+	}
 	for _, arg := range args {
 		table, err := a.findTable(arg)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		tables = append(tables, table)
-	}
-	return tables, nil
-}
-
-func jobNames() []string {
-	var names []string
-	for _, job := range pass.Jobs {
-		names = append(names, string(job))
-	}
-	return names
-}
-
-func parseJobs(names []string) ([]pass.Job, error) {
-	aliases := map[string]pass.Job{"optimize": pass.Compact, "cluster": pass.ZOrder, "clean_log": pass.CleanLog}
-	var jobs []pass.Job
-	for _, name := range names {
-		name = strings.ToLower(strings.TrimSpace(name))
-		job, isAlias := aliases[name]
-		if !isAlias {
-			job = pass.Job(name)
+		if !slices.ContainsFunc(tables, func(t policies.Table) bool { return t.ID() == table.ID() }) {
+			tables = append(tables, table)
 		}
-		if !slices.Contains(pass.Jobs, job) {
-			return nil, fmt.Errorf("--only: there is no job %q; %s", name, suggest.Among(name, jobNames()))
-		}
-		jobs = append(jobs, job)
 	}
-	return jobs, nil
+	return tables, misses, nil
 }

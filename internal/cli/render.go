@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/maintainer/maintainer/internal/pass"
+	"github.com/maintainer/maintainer/internal/printable"
 	"github.com/maintainer/maintainer/internal/units"
 )
 
@@ -20,6 +22,7 @@ type document struct {
 	DryRun bool                `json:"dry_run"`
 	Tables []*pass.TableReport `json:"tables"`
 	Error  string              `json:"error,omitempty"`
+	Faults []policyFault       `json:"faults,omitempty"`
 }
 
 func (a *app) printJSON(value any) error {
@@ -27,6 +30,11 @@ func (a *app) printJSON(value any) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return failed(encoder.Encode(value))
+}
+
+func (a *app) print(text *bytes.Buffer) error {
+	_, err := text.WriteTo(a.stdout)
+	return failed(err)
 }
 
 // finish prints the reports and settles the exit code.
@@ -37,20 +45,42 @@ func (a *app) finish(reports []*pass.TableReport) error {
 		return a.printJSON(document{DryRun: a.runner.DryRun, Tables: reports})
 	}
 	var text bytes.Buffer
-	for i, report := range reports {
+	for _, report := range reports {
 		if len(reports) == 1 && report.Error != "" && !report.Touched() {
 			break // the error says it all
 		}
-		if i > 0 {
+		if report.Found && report.Status == pass.Skipped && report.Pause == nil && len(reports) > maxDetailLines {
+			continue // the summary counts it
+		}
+		if text.Len() > 0 {
 			text.WriteString("\n")
 		}
 		renderTable(&text, report, hasColour(a.stdout))
 	}
+	if len(reports) != 1 {
+		renderSummary(&text, reports)
+	}
 	if a.runner.DryRun && text.Len() > 0 {
 		text.WriteString("\nThis was a plan: nothing was written.\n")
 	}
-	_, err := a.stdout.Write(text.Bytes())
-	return failed(err)
+	return a.print(&text)
+}
+
+func renderSummary(text *bytes.Buffer, reports []*pass.TableReport) {
+	counts := map[pass.Status]int{}
+	for _, report := range reports {
+		counts[report.Status]++
+	}
+	var parts []string
+	for _, status := range slices.Backward(pass.Statuses) {
+		if word := strings.Replace(string(status), string(pass.Skipped), "with nothing to do", 1); counts[status] > 0 {
+			parts = append(parts, units.Number(counts[status])+" "+word)
+		}
+	}
+	if text.Len() > 0 {
+		text.WriteString("\n")
+	}
+	fmt.Fprintln(text, strings.TrimSuffix(units.Count(len(reports), "table")+": "+strings.Join(parts, ", "), ": "))
 }
 
 func (a *app) printErrors(reports []*pass.TableReport) {
@@ -63,7 +93,7 @@ func (a *app) printErrors(reports []*pass.TableReport) {
 
 var colours = map[pass.Status]string{
 	pass.Skipped: "90", pass.Planned: "36", pass.Done: "32", pass.Deferred: "33",
-	pass.Refused: "33", pass.Invalid: "31", pass.Interrupted: "33", pass.Failed: "31",
+	pass.BackingOff: "31", pass.Refused: "33", pass.Invalid: "31", pass.Interrupted: "33", pass.Failed: "31",
 }
 
 // paint gives every cell of a column escapes of one length, so that it stays aligned.
@@ -80,24 +110,34 @@ func paint(text string, status pass.Status, colour bool) string {
 
 func newColumns(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
-func renderTable(w io.Writer, report *pass.TableReport, colour bool) {
-	title := report.Label()
-	if report.Name != "" {
-		title += " at " + report.Table
+func titleOf(name, location string) string {
+	if name != "" {
+		location = name + " at " + location
 	}
+	return printable.Line(location)
+}
+
+func renderTable(w io.Writer, report *pass.TableReport, colour bool) {
+	title := titleOf(report.Name, report.Table)
 	if report.Version != nil {
 		title += fmt.Sprintf(", version %d", *report.Version)
 	}
+	if report.Failures > 1 {
+		title += fmt.Sprintf(", after %d failed passes in a row", report.Failures)
+	}
 	fmt.Fprintln(w, title)
 	if len(report.Jobs) == 0 {
-		fmt.Fprintln(w, strings.TrimRight("  "+paint(string(report.Status), report.Status, colour)+"  "+report.Reason, " "))
+		fmt.Fprintln(w, strings.TrimRight("  "+paint(string(report.Status), report.Status, colour)+"  "+printable.Line(report.Reason), " "))
 		return
+	}
+	if report.Pause != nil {
+		fmt.Fprintln(w, "  "+printable.Line(report.Pause.String()))
 	}
 	columns := newColumns(w)
 	fmt.Fprintf(columns, "  JOB\t%s\tFILES\tSIZE\tWHY\n", paint("STATUS", "", colour))
 	for _, job := range report.Jobs {
 		files, size := amounts(job)
-		fmt.Fprintf(columns, "  %s\t%s\t%s\t%s\t%s\n", job.Job, paint(string(job.Status), job.Status, colour), files, size, why(job))
+		fmt.Fprintf(columns, "  %s\t%s\t%s\t%s\t%s\n", job.Job, paint(string(job.Status), job.Status, colour), files, size, printable.Line(why(job)))
 	}
 	_ = columns.Flush() // to memory
 	if report.Requests > 0 {
@@ -125,7 +165,7 @@ func why(job *pass.JobReport) string {
 	case job.Error != "":
 		return "see the error"
 	case job.FilesDeferred > 0:
-		return job.Reason + "; " + units.Count(job.FilesDeferred, "file") + " deferred"
+		return job.Reason + "; " + units.Count(job.FilesDeferred, "file") + " of " + units.Size(job.BytesDeferred) + " deferred"
 	default:
 		return job.Reason
 	}
@@ -135,7 +175,7 @@ func renderDetails(w io.Writer, job *pass.JobReport) {
 	var bins []string
 	for _, bin := range job.Bins {
 		if bin.Partition != "" || len(job.Bins) > 1 {
-			bins = append(bins, fmt.Sprintf("%s\t%s\t%s", bin.Partition, units.Count(bin.Files, "file"), units.Size(bin.Bytes)))
+			bins = append(bins, fmt.Sprintf("%s\t%s\t%s", printable.Line(bin.Partition), units.Count(bin.Files, "file"), units.Size(bin.Bytes)))
 		}
 	}
 	var shares []string
@@ -144,12 +184,20 @@ func renderDetails(w io.Writer, job *pass.JobReport) {
 		arrow = "→ about"
 	}
 	for _, share := range job.ReadShares {
-		shares = append(shares, fmt.Sprintf("%s\t%.3g%% %s %.3g%%", share.Column, 100*share.Before, arrow, 100*share.After))
+		shares = append(shares, fmt.Sprintf("%s\t%.3g%% %s %.3g%%", printable.Line(share.Column), 100*share.Before, arrow, 100*share.After))
 	}
 	renderList(w, "share of the bytes that a point query reads", shares)
 	renderList(w, string(job.Job)+" would rewrite", bins)
-	renderList(w, string(job.Job)+" would delete", job.Paths)
-	renderList(w, string(job.Job)+" warns", job.Warnings)
+	renderList(w, string(job.Job)+" would delete", asLines(job.Paths))
+	renderList(w, string(job.Job)+" warns", asLines(job.Warnings))
+}
+
+func asLines(texts []string) []string {
+	lines := make([]string, len(texts))
+	for i, text := range texts {
+		lines[i] = printable.Line(text)
+	}
+	return lines
 }
 
 func renderList(w io.Writer, title string, lines []string) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,10 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/maintainer/maintainer/compact"
+	"github.com/maintainer/maintainer/internal/audit"
+	"github.com/maintainer/maintainer/internal/pass"
+	"github.com/maintainer/maintainer/internal/printable"
 	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/policies"
 )
@@ -27,6 +32,9 @@ const (
 	formatJSON = "json"
 
 	maxThreads = 1024
+
+	// readsPolicyOnly marks a command that may run where the policy's folders are not.
+	readsPolicyOnly = "reads-policy-only"
 
 	// gcPercent trades a little time for much less memory: the heap is mostly
 	// large buffers, which cost the collector nothing to scan.
@@ -46,7 +54,7 @@ type commonFlags struct {
 }
 
 func (f *commonFlags) register(flags *pflag.FlagSet) {
-	flags.StringVarP(&f.config, "config", "c", "", "policy `file`; a TABLE may then be a name in it")
+	flags.StringVarP(&f.config, "config", "c", "", "policy `file`, or a folder of them; a TABLE may then be a name in it")
 	flags.StringVarP(&f.output, "output", "o", formatText, "`format` of the results: text or json")
 	flags.StringVar(&f.logLevel, "log-level", "info", "least `level` to log: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", formatText, "`format` of the logs: text or json")
@@ -58,20 +66,24 @@ func (f *commonFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.acceptWriters, "accept-writers", "", "`engines` that you vouch for in conditional mode, such as spark,unknown")
 }
 
-// override puts the common flags on top of a table's settings.
-func (f *commonFlags) override(table policies.Table) (_ policies.Table, err error) {
-	settings := []struct{ flag, key, value string }{
+func (f *commonFlags) apply(settings policies.Settings) (_ policies.Settings, err error) {
+	for _, s := range []struct{ flag, key, value string }{
 		{"verify", "verify", f.verify}, {"commit", "commit", f.commit}, {"accept-writers", "accept_writers", f.acceptWriters},
-	}
-	for _, s := range settings {
+	} {
 		if s.value == "" {
 			continue
 		}
-		if table.Settings, err = table.Settings.With(s.key, s.value); err != nil {
-			return table, fmt.Errorf("--%s: %w", s.flag, err)
+		if settings, err = settings.With(s.key, s.value); err != nil {
+			return settings, fmt.Errorf("--%s: %w", s.flag, err)
 		}
 	}
-	return table, nil
+	return settings, nil
+}
+
+// override puts the common flags on top of a table's settings.
+func (f *commonFlags) override(table policies.Table) policies.Table {
+	table.Settings, _ = f.apply(table.Settings) // setUp has tried them
+	return table
 }
 
 // fromEnvironment fills each common flag that was not given from its variable.
@@ -98,14 +110,25 @@ func (a *app) setUp(command *cobra.Command) error {
 	if err := a.setUpLogs(); err != nil {
 		return err
 	}
-	a.config = new(policies.Config)
-	if f.config != "" {
-		var err error
-		if a.config, err = policies.Load(f.config); err != nil {
-			return err
-		}
+	if _, err := f.apply(policies.Settings{}); err != nil {
+		return err
 	}
-	return a.setUpResources()
+	if f.threads < 0 || f.threads > maxThreads {
+		return fmt.Errorf("--threads: %d is not from 1 to %d", f.threads, maxThreads)
+	}
+	if command.Annotations[readsPolicyOnly] != "" {
+		return a.readPolicy()
+	}
+	if err := a.loadPolicy(command.Context()); err != nil {
+		return err
+	}
+	if limitMemory(a.limits.MemoryBytes); f.threads > 0 {
+		runtime.GOMAXPROCS(f.threads)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	return nil
 }
 
 func isTerminal(w io.Writer) bool {
@@ -124,7 +147,7 @@ func (a *app) setUpLogs() error {
 		slog.SetDefault(slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: level})))
 		return nil
 	}
-	options := &tint.Options{Level: level, TimeFormat: time.RFC3339, NoColor: !hasColour(a.stderr)}
+	options := &tint.Options{Level: level, TimeFormat: time.RFC3339, NoColor: !hasColour(a.stderr), ReplaceAttr: asText}
 	if isTerminal(a.stderr) {
 		options.TimeFormat, a.runner.NewBar = time.TimeOnly, a.newBar
 	}
@@ -132,36 +155,55 @@ func (a *app) setUpLogs() error {
 	return nil
 }
 
-func (a *app) setUpResources() error {
-	threads, memory := a.flags.threads, a.config.MemoryBytes
-	if threads < 0 || threads > maxThreads {
-		return fmt.Errorf("--threads: %d is not from 1 to %d", threads, maxThreads)
+// asText keeps escapes out of the log, which would pass colours on.
+func asText(_ []string, attr slog.Attr) slog.Attr {
+	if _, isError := attr.Value.Any().(error); isError || attr.Value.Kind() == slog.KindString {
+		attr.Value = slog.StringValue(printable.Line(attr.Value.String()))
 	}
+	return attr
+}
+
+func (a *app) readPolicy() (err error) {
+	if a.config = new(policies.Config); a.flags.config != "" {
+		a.config, err = policies.Load(a.flags.config)
+	}
+	return err
+}
+
+// loadPolicy reads the policy, and equips the runner by it.
+func (a *app) loadPolicy(ctx context.Context) (err error) {
+	if err := a.readPolicy(); err != nil {
+		return err
+	}
+	a.limits = a.config.Limits
 	if a.flags.memory != "" {
-		var err error
-		if memory, err = units.ParseMemory(a.flags.memory); err != nil {
+		if a.limits.MemoryBytes, err = units.ParseMemory(a.flags.memory); err != nil {
 			return fmt.Errorf("--memory: %w", err)
 		}
 	}
-	if memory == 0 {
+	if a.limits.MemoryBytes == 0 {
 		limit, _ := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
-		memory = int64(cmp.Or(min(limit, 1<<50), 4*units.GiB) / 4 * 3)
+		a.limits.MemoryBytes = int64(cmp.Or(min(limit, 1<<50), 4*units.GiB) / 4 * 3)
 	}
-	if threads > 0 {
-		runtime.GOMAXPROCS(threads)
+	spillDir := cmp.Or(a.flags.spillDir, a.limits.SpillDir)
+	if info, err := os.Stat(spillDir); spillDir != "" && (err != nil || !info.IsDir()) {
+		return policies.Invalid(fmt.Errorf("the spill folder %s is not there; create it, or name another", spillDir))
 	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memory)
+	a.runner.Resources = compact.Options{Threads: a.flags.threads, MemoryBytes: a.limits.MemoryBytes, SpillDir: spillDir}
+	if a.runner.PolicyHash, a.runner.Audit = a.config.Hash, nil; a.config.AuditPath == "" {
+		return nil
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+	folder := a.config.At(a.config.AuditPath)
+	store, err := pass.OpenStore(ctx, folder.Location, folder.Settings)
+	if err != nil {
+		return policies.Invalid(fmt.Errorf("audit.path: %w", err))
 	}
-	if dir := cmp.Or(a.flags.spillDir, a.config.SpillDir); dir != "" {
-		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-			return policies.Invalid(fmt.Errorf("the spill folder %s is not there; create it, or name another", dir))
-		}
-		a.runner.Resources.SpillDir = dir
-	}
-	a.runner.Resources.Threads, a.runner.Resources.MemoryBytes = threads, memory
+	a.runner.Audit = &audit.Log{Store: store, Identity: folder.ID(), PolicyHash: a.config.Hash}
 	return nil
+}
+
+func limitMemory(bytes int64) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(bytes)
+	}
 }

@@ -25,6 +25,12 @@ func storeConfig(access policies.Access) stores.Config {
 	}
 }
 
+// OpenStore opens a folder that need not be a table, as the policy's `stores` say.
+func OpenStore(ctx context.Context, location string, settings policies.Settings) (storage.Store, error) {
+	access, _ := settings.AccessTo(location)
+	return stores.Open(ctx, location, storeConfig(access))
+}
+
 func openTable(ctx context.Context, registered policies.Table) (*delta.Table, error) {
 	policy, location := registered.Settings.Stated(), registered.Location
 	config := storeConfig(policy.Access)

@@ -27,6 +27,8 @@ type adopted struct {
 	TableID string        `json:"table_id"`
 	Through int64         `json:"through"` // the last version that was looked at
 	Cubes   []adoptedCube `json:"cubes"`
+
+	changed bool
 }
 
 type adoptedCube struct {
@@ -52,11 +54,11 @@ func (v *visit) sortedBySpark(ctx context.Context) (map[*delta.File]*planner.For
 	if len(untagged) == 0 || v.snapshot.Protocol.Has("clustering") {
 		return nil, nil
 	}
-	a, err := loadAdopted(ctx, &v.snapshot.State)
+	a, err := v.loadAdopted(ctx, &v.snapshot.State)
 	if err != nil {
 		return nil, err
 	}
-	changed := a.Through != v.snapshot.Version
+	a.changed = a.changed || a.Through != v.snapshot.Version
 	if err := a.catchUp(ctx, &v.snapshot.State); err != nil {
 		return nil, err
 	}
@@ -70,19 +72,37 @@ func (v *visit) sortedBySpark(ctx context.Context) (map[*delta.File]*planner.For
 		}
 	}
 	a.Cubes = slices.DeleteFunc(a.Cubes, func(c adoptedCube) bool { return len(c.Files) == 0 })
-	if changed && a.Version == stateVersion && v.round != nil {
+	if v.round != nil {
 		v.round.adopted = a
 	}
 	return sorted, nil
 }
 
-func loadAdopted(ctx context.Context, state *delta.State) (*adopted, error) {
+func (a *adopted) describes(state *delta.State) bool {
+	return a != nil && a.TableID == state.Metadata.ID && a.Through <= state.Version
+}
+
+func (a *adopted) bytes() (bytes int64) {
+	if a != nil {
+		for _, c := range a.Cubes {
+			bytes += int64(8 * cap(c.Files))
+		}
+	}
+	return bytes
+}
+
+func (v *visit) loadAdopted(ctx context.Context, state *delta.State) (*adopted, error) {
+	if v.round != nil && v.round.adopted.describes(state) {
+		a := v.round.adopted
+		v.round.adopted = nil // until it has caught up without an error
+		return a, nil
+	}
 	a := new(adopted)
 	raw, err := state.Table.Store.Read(ctx, adoptedName, nil)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("read %s: %w", adoptedName, err)
 	}
-	if json.Unmarshal(raw, a) != nil || a.Version != stateVersion || a.TableID != state.Metadata.ID || a.Through > state.Version {
+	if json.Unmarshal(raw, a) != nil || a.Version != stateVersion || !a.describes(state) {
 		a = &adopted{Version: max(a.Version, stateVersion), TableID: state.Metadata.ID, Through: -1}
 	}
 	return a, nil
@@ -109,8 +129,10 @@ func (a *adopted) catchUp(ctx context.Context, state *delta.State) error {
 }
 
 func (a *adopted) save(ctx context.Context, store storage.Store) error {
-	if a == nil {
+	if a == nil || !a.changed || a.Version != stateVersion {
 		return nil
 	}
-	return writeJSON(ctx, store, adoptedName, a)
+	err := writeJSON(ctx, store, adoptedName, a)
+	a.changed = err != nil
+	return err
 }

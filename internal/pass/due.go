@@ -18,59 +18,16 @@ import (
 // cleanLogEvery is for tables that get no new checkpoint: their log still ages.
 const cleanLogEvery = units.Day
 
-// A round is one pass over one table.
-type round struct {
-	*visit
-	only    []Job // or nil for all
-	state   *delta.State
-	policy  policies.Policy
-	memory  *memory
-	adopted *adopted // to be saved, or nil
-	started time.Time
-
-	setAside error // the first that did not end the pass
+func (p *round) wanted(job Job) bool {
+	return (p.Only == nil || slices.Contains(p.Only, job)) && (p.owner || job.rewrites())
 }
-
-// Pass runs every job that is due on a table, or of those only the given ones.
-// A job that fails ends the pass over that table, since what comes after it deletes.
-func (r *Runner) Pass(ctx context.Context, table policies.Table, only []Job) *TableReport {
-	return r.visit(ctx, table, func(v *visit) (err error) {
-		mode := v.settings.Stated().Mode
-		if mode == policies.Off {
-			v.report.Reason = "its mode is off"
-			return nil
-		}
-		p := &round{visit: v, only: only, started: v.table.Clock.Now()}
-		v.round, v.dryRun = p, v.dryRun || mode == policies.PlanOnly
-		if p.state, p.policy, err = v.load(ctx, delta.Checkpoint|delta.Vacuum|delta.CleanLog); err != nil {
-			return err
-		}
-		if p.memory, err = loadMemory(ctx, v.table.Store); err != nil {
-			return err
-		}
-		for _, step := range []func(context.Context) error{p.erase, p.rearrange, p.vacuumIfDue, p.tidyLog} {
-			if err == nil {
-				err = step(ctx)
-			}
-		}
-		if err == nil && p.setAside == nil && !v.dryRun {
-			err = p.adopted.save(ctx, v.table.Store)
-		}
-		if !v.dryRun {
-			err = errors.Join(err, p.memory.save(ctx, v.table.Store))
-		}
-		if err == nil {
-			return p.setAside
-		}
-		return err
-	})
-}
-
-func (p *round) wanted(job Job) bool { return p.only == nil || slices.Contains(p.only, job) }
 
 func (p *round) since(job Job, period time.Duration) planner.Verdict {
 	if period == 0 {
 		return planner.Verdict{Due: true}
+	}
+	if _, left := p.memory.PutOff[job]; left && job.rewrites() {
+		return planner.Verdict{Due: true, Reason: "work is left over"}
 	}
 	return planner.Elapsed(p.memory.LastRun[job], period, p.started)
 }
@@ -86,11 +43,28 @@ func (p *round) inWindow(verdict planner.Verdict) planner.Verdict {
 // which it cannot rewrite, does not keep the others from running.
 func (p *round) runIf(ctx context.Context, verdict planner.Verdict, order Order) (*JobReport, error) {
 	if !verdict.Due {
+		if !order.Job.rewrites() { // someone else has done it
+			p.memory.leave(order.Job, false, p.started)
+		}
 		report := &JobReport{Job: order.Job, Status: Skipped, Reason: verdict.Reason}
 		p.report.Jobs = append(p.report.Jobs, report)
 		return report, nil
 	}
+	if p.Survey && (order.Job == Purge || !order.Job.rewrites()) { // which are costly to plan
+		report := &JobReport{Job: order.Job, Status: Planned, Reason: verdict.Reason}
+		p.report.Jobs, p.report.Status = append(p.report.Jobs, report), Worst(p.report.Status, Planned)
+		p.report.Need.Due, p.report.Need.Urgent = true, p.report.Need.Urgent || order.Job == Purge
+		return report, nil
+	}
+	if pause := p.pause.Load(); pause != nil && !p.held {
+		report := &JobReport{Job: order.Job, Status: Deferred, Reason: pause.String()}
+		p.report.Jobs = append(p.report.Jobs, report)
+		return report, nil
+	}
 	report, err := p.run(ctx, order, verdict.Reason)
+	if complete(report) || report.Status == Deferred || len(report.Versions) > 0 {
+		p.memory.leave(order.Job, !complete(report), p.started)
+	}
 	if report.Status == Refused || errors.Is(err, errNotPurged) {
 		p.setAside, err = cmp.Or(p.setAside, err), nil
 	}
@@ -99,29 +73,13 @@ func (p *round) runIf(ctx context.Context, verdict planner.Verdict, order Order)
 
 func complete(report *JobReport) bool { return report.Status == Done || report.Status == Skipped }
 
-func (p *round) erase(ctx context.Context) error {
-	if p.policy.Purge.EraseWithin == 0 || !p.wanted(Purge) {
-		return nil
-	}
-	verdict := p.inWindow(p.since(Purge, p.policy.Purge.Every))
-	report, err := p.runIf(ctx, verdict, Order{Job: Purge})
-	if verdict.Due && complete(report) {
-		p.memory.ran(Purge, p.started)
-	}
-	return err
-}
-
 // rearrange clusters where that is due, and otherwise compacts.
 func (p *round) rearrange(ctx context.Context) error {
-	defer func() {
-		if p.snapshot != nil {
-			p.state, p.snapshot = new(p.snapshot.State), nil // the list of files is the bulk of our memory
-		}
-	}()
+	defer p.shelve()
 	if settings := p.policy.ZOrder; clusters(p.state, p.policy) && p.wanted(ZOrder) {
 		report, err := p.rewriteIfDue(ctx, ZOrder, settings.Every)
 		// Even so, compaction is what purges clustered files of deleted rows.
-		if err != nil || report.Status != Skipped && report.Status != Refused && !p.hasDeletedRows() {
+		if err != nil || report.Status != Skipped && report.Status != Refused && (len(report.Bins) > 0 || !p.hasDeletedRows()) {
 			return err
 		}
 	}
@@ -142,12 +100,12 @@ func clusters(state *delta.State, policy policies.Policy) bool {
 }
 
 func (p *round) hasDeletedRows() bool {
-	return !p.dryRun && p.snapshot != nil && slices.ContainsFunc(p.snapshot.Files, func(f *delta.File) bool { return f.DeletionVector() != nil })
+	return p.snapshot != nil && slices.ContainsFunc(p.snapshot.Files, func(f *delta.File) bool { return f.DeletionVector() != nil })
 }
 
 func (p *round) rewriteIfDue(ctx context.Context, job Job, every time.Duration) (*JobReport, error) {
 	report, err := p.runIf(ctx, p.inWindow(p.since(job, every)), Order{Job: job})
-	if report.Status == Done {
+	if len(report.Versions) > 0 {
 		p.memory.ran(job, p.started)
 	}
 	return report, err
@@ -167,6 +125,7 @@ func (p *round) vacuumIfDue(ctx context.Context) error {
 	if verdict.Due && complete(report) {
 		if p.memory.ran(Vacuum, p.started); full {
 			p.memory.ran(fullVacuum, p.started)
+			p.erased()
 		}
 	}
 	return err
@@ -182,6 +141,9 @@ func (p *round) tidyLog(ctx context.Context) error {
 		report, err := p.runIf(ctx, planner.Checkpoint(p.state, p.commitsToCome(), p.policy), Order{Job: Checkpoint})
 		if err != nil {
 			return err
+		}
+		if report.Status == Done {
+			p.memory.ran(Checkpoint, p.started)
 		}
 		if report.Status != Skipped {
 			verdict = planner.Verdict{Due: true}

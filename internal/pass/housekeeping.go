@@ -19,12 +19,17 @@ func (v *visit) load(ctx context.Context, job delta.Job) (*delta.State, policies
 	if err != nil {
 		return nil, policies.Policy{}, err
 	}
+	policy, err := v.admit(state, job)
+	return state, policy, err
+}
+
+// admit returns the table's policy, unless the job must refuse the table.
+func (v *visit) admit(state *delta.State, job delta.Job) (policies.Policy, error) {
 	v.saw(state)
 	if err := state.Check(job); err != nil {
-		return nil, policies.Policy{}, err
+		return policies.Policy{}, err
 	}
-	policy, err := v.settings.Resolve(&state.Metadata)
-	return state, policy, err
+	return v.settings.Resolve(&state.Metadata)
 }
 
 // retention joins the flags' with the policy's. The longer wins unless a short
@@ -59,6 +64,7 @@ func (v *visit) vacuum(ctx context.Context, order Order, report *JobReport) erro
 	result, err := vacuum.Run(ctx, state, vacuum.Options{
 		Retention: retention(order.Retention, policy.Vacuum.Retain, state.Metadata.FileRetention),
 		Lite:      order.Lite, Remember: v.round != nil, DryRun: v.dryRun, MaxDeleteBytes: policy.Vacuum.MaxDeleteBytes,
+		KeepVersions: policy.Vacuum.KeepVersions,
 		Progress: func(done, total int) {
 			if bar == nil {
 				bar = v.bar(Vacuum, int64(total), false)
@@ -122,6 +128,7 @@ func (v *visit) cleanLog(ctx context.Context, order Order, report *JobReport) er
 	}
 	result, err := checkpoint.CleanLog(ctx, state, checkpoint.CleanOptions{
 		Retention: retention(order.Retention, policy.Checkpoint.RetainLog, state.Metadata.LogRetention), DryRun: v.dryRun,
+		KeepVersions: policy.Vacuum.KeepVersions,
 	})
 	report.Reason = result.Reason
 	v.deleted(report, result.Names, result.Bytes)

@@ -17,8 +17,9 @@ const (
 	stateName    = "_maintainer/state.json"
 	stateVersion = 1
 
-	// fullVacuum is remembered beside the jobs.
-	fullVacuum Job = "vacuum-full"
+	// These are remembered beside the jobs.
+	fullVacuum   Job = "vacuum-full"
+	erasureStart Job = "erasure-start"
 )
 
 // memory is when each job last ran on a table. It is advisory: losing it costs
@@ -27,31 +28,66 @@ type memory struct {
 	Version int               `json:"version"`
 	LastRun map[Job]time.Time `json:"last_run"`
 
+	// Shard is the share of the partitions that the rewrites covered, or "" for all.
+	Shard string `json:"shard,omitempty"`
+
 	// Waiting is since when each partition has been left to its writers.
 	Waiting map[Job]map[string]time.Time `json:"waiting,omitempty"`
 
+	// PutOff is since when each job has had work left over.
+	PutOff map[Job]time.Time `json:"put_off,omitempty"`
+
+	Erasures []erasure `json:"erasures,omitempty"`
+	EraseBy  time.Time `json:"erase_by,omitzero"`
+	Failure  *failure  `json:"failure,omitempty"`
+
+	name    string
 	changed bool
+	unread  bool // so it must not replace the file
 }
 
-func loadMemory(ctx context.Context, store storage.Store) (*memory, error) {
-	m := new(memory)
-	raw, err := store.Read(ctx, stateName, nil)
+func newMemory(name string) *memory {
+	return &memory{name: name, LastRun: map[Job]time.Time{}, PutOff: map[Job]time.Time{}}
+}
+
+// loadMemory returns a blank one with an error.
+func loadMemory(ctx context.Context, store storage.Store, name string) (*memory, error) {
+	m := newMemory(name)
+	raw, err := store.Read(ctx, name, nil)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
-		return nil, fmt.Errorf("read %s: %w", stateName, err)
-	case json.Unmarshal(raw, m) != nil:
-		slog.Warn("the state file is damaged, so every job counts as due", "table", store.Location(), "file", stateName)
-		m.LastRun = nil
-	}
-	if m.LastRun == nil {
-		m.LastRun = map[Job]time.Time{}
+		m.unread = true
+		return m, fmt.Errorf("read %s: %w", name, err)
+	case json.Unmarshal(raw, m) != nil || m.LastRun == nil || m.PutOff == nil:
+		slog.Warn("the state file is damaged, so every job counts as due", "table", store.Location(), "file", name)
+		version := m.Version
+		m = newMemory(name)
+		m.Version = version
 	}
 	return m, nil
 }
 
-func (m *memory) ran(job Job, at time.Time) {
-	m.LastRun[job], m.changed = at.UTC().Truncate(time.Second), true
+// cover forgets the rewrites of another share, which say nothing of this one's partitions.
+func (m *memory) cover(shard string) {
+	if m.Shard != shard {
+		maps.DeleteFunc(m.LastRun, func(job Job, _ time.Time) bool { return job.rewrites() })
+		m.Shard = shard
+	}
+}
+
+func stored(at time.Time) time.Time { return at.UTC().Truncate(time.Second) }
+
+func (m *memory) ran(job Job, at time.Time) { m.LastRun[job], m.changed = stored(at), true }
+
+// leave notes whether a job has work left over.
+func (m *memory) leave(job Job, left bool, at time.Time) {
+	if _, was := m.PutOff[job]; left && !was {
+		m.PutOff[job], m.changed = stored(at), true
+	} else if !left && was {
+		delete(m.PutOff, job)
+		m.changed = true
+	}
 }
 
 func (m *memory) wait(job Job, partitions map[string]time.Time) {
@@ -68,11 +104,13 @@ func (m *memory) wait(job Job, partitions map[string]time.Time) {
 
 // save leaves a newer release's file as it is.
 func (m *memory) save(ctx context.Context, store storage.Store) error {
-	if !m.changed || m.Version > stateVersion {
+	if !m.changed || m.unread || m.Version > stateVersion {
 		return nil
 	}
 	m.Version = stateVersion
-	return writeJSON(ctx, store, stateName, m)
+	err := writeJSON(ctx, store, m.name, m)
+	m.changed = err != nil
+	return err
 }
 
 // writeJSON goes on after an interrupt, to record the work that was finished.

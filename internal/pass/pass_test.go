@@ -65,7 +65,7 @@ func do(t *testing.T, table *delta.Table, order pass.Order, lines ...string) *pa
 func passOver(t *testing.T, table *tabletest.Table, lines ...string) string {
 	t.Helper()
 	var did []string
-	for _, job := range succeeded(t, runnerFor(table.Open(nil)).Pass(t.Context(), settings(t, lines...), nil)).Jobs {
+	for _, job := range succeeded(t, runnerFor(table.Open(nil)).Pass(t.Context(), settings(t, lines...), pass.Turn{})).Jobs {
 		if job.Status != pass.Skipped {
 			did = append(did, string(job.Job)+" "+string(job.Status))
 		}
@@ -100,7 +100,7 @@ func TestHealthyTableRests(t *testing.T) {
 		return proceed()
 	}}
 	table.Clock.Advance(time.Hour)
-	succeeded(t, runnerFor(table.Open(watched)).Pass(t.Context(), settings(t), nil))
+	succeeded(t, runnerFor(table.Open(watched)).Pass(t.Context(), settings(t), pass.Turn{}))
 }
 
 func TestPlanOnlyAndOffWriteNothing(t *testing.T) {
@@ -195,7 +195,7 @@ func TestNothingIsCommittedAfterTheWindowCloses(t *testing.T) {
 		}
 		return proceed()
 	}}
-	report := succeeded(t, runnerFor(table.Open(slow)).Pass(t.Context(), settings(t, "window: 11:00-13:00"), nil))
+	report := succeeded(t, runnerFor(table.Open(slow)).Pass(t.Context(), settings(t, "window: 11:00-13:00"), pass.Turn{}))
 	if report.Status != pass.Deferred || table.Sync() || !slices.Equal(table.DataNames(), before) {
 		t.Fatalf("the pass is %s, at version %d, with the files %v", report.Status, table.Version, table.DataNames())
 	}
@@ -267,7 +267,7 @@ func TestLostBinIsPlannedAgain(t *testing.T) {
 func TestRefusedJobDoesNotStopTheOthers(t *testing.T) {
 	table := tabletest.New(t, tabletest.Options{Features: []string{"collations"}})
 	appendFiles(table, "", 12)
-	report := runnerFor(table.Open(nil)).Pass(t.Context(), settings(t), nil)
+	report := runnerFor(table.Open(nil)).Pass(t.Context(), settings(t), pass.Turn{})
 	if report.Status != pass.Refused || !strings.Contains(report.Error, "collations") || table.Snapshot().CheckpointVersion != 12 {
 		t.Fatalf("the pass gave %+v", report)
 	}
@@ -277,7 +277,7 @@ func TestUniFormNeedsThePolicysWord(t *testing.T) {
 	table := tabletest.New(t, tabletest.Options{Properties: map[string]string{"delta.universalFormat.enabledFormats": "iceberg"}})
 	appendFiles(table, "", 5)
 	before := table.Names("")
-	report := runnerFor(table.Open(nil)).Pass(t.Context(), settings(t), nil)
+	report := runnerFor(table.Open(nil)).Pass(t.Context(), settings(t), pass.Turn{})
 	if report.Status != pass.Refused || !slices.Equal(before, table.Names("")) {
 		t.Fatalf("the pass gave %+v", report)
 	}

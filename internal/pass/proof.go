@@ -28,7 +28,7 @@ func prove(ctx context.Context, plan planner.Rewrite, report *JobReport) (measur
 	}
 	groups := map[string]*skipping.Group{}
 	for _, bin := range plan.Bins {
-		group := expectedOf(plan, bin)
+		group := &skipping.Group{Share: plan.ReadShares(bin)}
 		for _, f := range bin.Files {
 			groups[f.Path()] = group
 		}
@@ -52,22 +52,3 @@ func prove(ctx context.Context, plan planner.Rewrite, report *JobReport) (measur
 }
 
 func rounded(share float64) float64 { return math.Round(share*1000) / 1000 }
-
-// expectedOf takes the columns to be independent, with many distinct values: a
-// curve then cuts each of d columns into the d-th root of the number of files.
-func expectedOf(plan planner.Rewrite, bin planner.Bin) *skipping.Group {
-	_, bytes := planner.Rewrite{Bins: []planner.Bin{bin}}.Files()
-	files := math.Max(math.Round(float64(bytes)/float64(plan.Policy.Compact.TargetBytes)), 1)
-	group := &skipping.Group{Share: make([]float64, len(plan.Policy.ZOrder.By))}
-	for i := range group.Share {
-		switch {
-		case plan.Policy.ZOrder.Curve != "linear":
-			group.Share[i] = math.Pow(files, -1/float64(len(group.Share)))
-		case i == 0:
-			group.Share[i] = 1 / files
-		default:
-			group.Share[i] = 1
-		}
-	}
-	return group
-}

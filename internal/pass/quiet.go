@@ -9,6 +9,7 @@ import (
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/predicate"
 	"github.com/maintainer/maintainer/internal/schema"
+	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/planner"
 )
 
@@ -17,20 +18,21 @@ const maxRecentCommits = 2000
 
 // leaveBusy takes out of a plan the bins of partitions that an UPDATE, DELETE
 // or MERGE has lately read. Our commit there would fail the next one. It
-// returns how many files it took out. Unless job is empty, the plan is that
+// returns what it took out. Unless job is empty, the plan is that
 // job's whole one, and the table remembers which of its partitions wait.
-func (p *round) leaveBusy(ctx context.Context, job Job, plan *planner.Rewrite) (files int64, err error) {
+func (p *round) leaveBusy(ctx context.Context, job Job, plan *planner.Rewrite) (_ backlog, err error) {
 	waiting := map[string]time.Time{}
 	if job != "" {
 		defer func() { p.memory.wait(job, waiting) }()
 	}
 	if plan.Policy.WriterQuiet == 0 || len(plan.Bins) == 0 {
-		return 0, nil
+		return backlog{}, nil
 	}
 	busy, err := busyPartitions(ctx, &plan.Snapshot.State, plan.Now.Add(-plan.Policy.WriterQuiet))
 	if err != nil {
-		return 0, err
+		return backlog{}, err
 	}
+	var left []planner.Bin
 	plan.Bins = slices.DeleteFunc(plan.Bins, func(bin planner.Bin) bool {
 		since, known := p.memory.Waiting[job][bin.Partition]
 		if !known {
@@ -43,10 +45,10 @@ func (p *round) leaveBusy(ctx context.Context, job Job, plan *planner.Rewrite) (
 		if waiting[bin.Partition] = since; plan.Now.Sub(since) >= plan.Policy.MaxDefer {
 			return false
 		}
-		files += int64(len(bin.Files))
+		left = append(left, bin)
 		return true
 	})
-	return files, nil
+	return backlogOf(left, "an update, delete or merge read their partitions within "+units.Duration(plan.Policy.WriterQuiet)), nil
 }
 
 func busyPartitions(ctx context.Context, state *delta.State, since time.Time) (func(*delta.Partition) bool, error) {

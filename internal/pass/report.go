@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/policies"
@@ -25,6 +26,8 @@ const (
 // Jobs lists them all.
 var Jobs = []Job{Purge, ZOrder, Compact, Vacuum, Checkpoint, CleanLog}
 
+func (j Job) rewrites() bool { return j == Purge || j == ZOrder || j == Compact }
+
 // A Status is how a job or a table ended.
 type Status string
 
@@ -37,14 +40,16 @@ const (
 	Refused     Status = "refused"
 	Invalid     Status = "invalid"
 	Interrupted Status = "interrupted"
+	BackingOff  Status = "backing-off"
 	Failed      Status = "failed"
 )
 
-var weights = []Status{Skipped, Planned, Done, Deferred, Refused, Invalid, Interrupted, Failed}
+// Statuses lists them all, in that order.
+var Statuses = []Status{Skipped, Planned, Done, Deferred, Refused, Invalid, Interrupted, BackingOff, Failed}
 
 // Worst returns the status that matters more.
 func Worst(a, b Status) Status {
-	if slices.Index(weights, b) > slices.Index(weights, a) {
+	if slices.Index(Statuses, b) > slices.Index(Statuses, a) {
 		return b
 	}
 	return a
@@ -53,6 +58,10 @@ func Worst(a, b Status) Status {
 // StatusOf classifies an error.
 func StatusOf(err error) Status {
 	switch {
+	case errors.As(err, new(PutOff)):
+		return Deferred
+	case errors.Is(err, errBackingOff):
+		return BackingOff
 	case errors.Is(err, context.Canceled):
 		return Interrupted
 	case errors.Is(err, delta.ErrRefused):
@@ -74,6 +83,19 @@ type TableReport struct {
 	Error   string       `json:"error,omitempty"`
 	Jobs    []*JobReport `json:"jobs"`
 	Traffic
+
+	// The rest is known only to a pass.
+	Rank            int       `json:"rank,omitempty"` // among the tables with work, from 1
+	Health          *Health   `json:"health,omitempty"`
+	Pause           *Pause    `json:"pause,omitempty"`
+	Failures        int       `json:"failures,omitempty"` // in a row
+	RetryAt         time.Time `json:"retry_at,omitzero"`
+	ErasureDeadline time.Time `json:"erasure_deadline,omitzero"`
+
+	Found     bool              `json:"-"` // by a glob, and not named
+	NotATable bool              `json:"-"`
+	LastRun   map[Job]time.Time `json:"-"`
+	Need      Need              `json:"-"`
 }
 
 // Traffic is what went to and from an object store, retries included.
@@ -81,6 +103,11 @@ type Traffic struct {
 	Requests     int64 `json:"requests,omitempty"`
 	BytesRead    int64 `json:"bytes_read,omitempty"`
 	BytesWritten int64 `json:"bytes_written,omitempty"`
+}
+
+// Add counts more traffic.
+func (t *Traffic) Add(more Traffic) {
+	t.Requests, t.BytesRead, t.BytesWritten = t.Requests+more.Requests, t.BytesRead+more.BytesRead, t.BytesWritten+more.BytesWritten
 }
 
 // A JobReport is what one job did, or would do. Its JSON fields are public.
@@ -100,9 +127,13 @@ type JobReport struct {
 	Rows          int64   `json:"rows,omitempty"`
 	RowsPurged    int64   `json:"rows_purged,omitempty"`
 	FilesDeferred int64   `json:"files_deferred,omitempty"`
+	BytesDeferred int64   `json:"bytes_deferred,omitempty"`
+	Conflicts     int64   `json:"conflicts,omitempty"`
 	Versions      []int64 `json:"versions,omitempty"`
 	Seconds       float64 `json:"seconds"`
 	Traffic
+
+	DeferredSince time.Time `json:"deferred_since,omitzero"`
 
 	ReadShares []ReadShare `json:"read_shares,omitempty"`
 
@@ -139,11 +170,39 @@ func (t *TableReport) Touched() bool {
 	return slices.ContainsFunc(t.Jobs, func(j *JobReport) bool { return j.Status == Done || len(j.Versions) > 0 })
 }
 
-func (t *TableReport) fail(err error) {
-	t.Status = Worst(t.Status, StatusOf(err))
-	if t.Error == "" {
+// Backlog is the files and bytes that the job has still to rewrite or delete.
+func (j *JobReport) Backlog() (files, bytes int64) {
+	if (j.Status == Planned || len(j.Bins) > 0) && j.Job != Checkpoint {
+		return j.Files + j.FilesDeferred, j.Bytes + j.BytesDeferred
+	}
+	return j.FilesDeferred, j.BytesDeferred
+}
+
+// PutOff turns what a survey planned into work that waits.
+func (t *TableReport) PutOff(reason string) {
+	t.Need.Due, t.Reason = false, reason
+	for _, job := range t.Jobs {
+		if job.Status == Planned || len(job.Bins) > 0 {
+			job.FilesDeferred, job.BytesDeferred = job.Backlog()
+			job.Status, job.Reason, job.Files, job.Bytes, job.Bins = Deferred, joinReasons(job.Reason, reason), 0, 0, nil
+			t.Status = Worst(t.Status, Deferred)
+		}
+	}
+}
+
+// Fail records why the work on the table ended early.
+func (t *TableReport) Fail(err error) {
+	t.Status, t.NotATable, t.Need.Due = Worst(t.Status, StatusOf(err)), errors.Is(err, delta.ErrNotATable), false
+	if StatusOf(err) == Deferred {
+		t.Reason = err.Error()
+	} else if t.Error == "" {
 		t.Error = describe(err)
 	}
+}
+
+// NewReport starts the report of a table.
+func NewReport(table policies.Table) *TableReport {
+	return &TableReport{Table: withoutSecrets(table.Location), Name: table.Name, Found: table.Found, Status: Skipped, Jobs: []*JobReport{}}
 }
 
 func describe(err error) string {

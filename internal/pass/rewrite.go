@@ -1,9 +1,11 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -11,7 +13,6 @@ import (
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/rewrite"
 	"github.com/maintainer/maintainer/internal/stores"
-	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/planner"
 	"github.com/maintainer/maintainer/policies"
 	"github.com/maintainer/maintainer/zorder"
@@ -21,6 +22,16 @@ import (
 const maxRounds = 4
 
 func (v *visit) loadSnapshot(ctx context.Context) (err error) {
+	if p := v.round; p != nil && v.snapshot == nil {
+		if p.Admit != nil {
+			if err := p.Admit(ctx, p.state.MemoryForFiles()); err != nil {
+				return err
+			}
+		}
+		if v.snapshot, err = p.state.WithFiles(ctx); !errors.Is(err, fs.ErrNotExist) { // or the log was cleaned meanwhile
+			return err
+		}
+	}
 	if v.snapshot == nil {
 		v.snapshot, err = v.table.Snapshot(ctx)
 	}
@@ -28,6 +39,14 @@ func (v *visit) loadSnapshot(ctx context.Context) (err error) {
 		v.saw(&v.snapshot.State)
 	}
 	return err
+}
+
+func (v *visit) resources() compact.Options {
+	options := v.Resources
+	if v.round != nil {
+		options.MemoryBytes = cmp.Or(v.round.MemoryBytes, options.MemoryBytes)
+	}
+	return options
 }
 
 func (v *visit) plan(ctx context.Context, order Order) (planner.Rewrite, error) {
@@ -48,6 +67,11 @@ func (v *visit) plan(ctx context.Context, order Order) (planner.Rewrite, error) 
 			request.NotAfter = request.Now
 		}
 	}
+	if p := v.round; p != nil {
+		if request.Policy.ZOrder.CubeBytes = p.Budget.capCube(policy.ZOrder.CubeBytes); p.spread {
+			request.Owns = func(partition string) bool { return v.Shard.Owns(v.id + "\x00" + partition) }
+		}
+	}
 	if !order.Full && (order.Job == ZOrder || clusters(&v.snapshot.State, policy)) {
 		if request.SortedElsewhere, err = v.sortedBySpark(ctx); err != nil {
 			return planner.Rewrite{}, err
@@ -57,7 +81,7 @@ func (v *visit) plan(ctx context.Context, order Order) (planner.Rewrite, error) 
 	case ZOrder:
 		return planner.Cluster(request)
 	case Purge:
-		dropped, err := compact.WithDroppedColumns(ctx, request, v.Resources)
+		dropped, err := compact.WithDroppedColumns(ctx, request, v.resources())
 		if err != nil {
 			return planner.Rewrite{}, err
 		}
@@ -72,22 +96,33 @@ func (v *visit) rewrite(ctx context.Context, order Order, report *JobReport) err
 	if report.Reason = plan.Reason; err != nil {
 		return err
 	}
-	// An erasure deadline does not wait for writers.
-	if v.round != nil && order.Job != Purge {
-		busy, err := v.round.leaveBusy(ctx, order.Job, &plan)
-		if err != nil {
-			return err
+	var waiting []backlog
+	defer func() {
+		for _, left := range waiting {
+			report.leave(left)
 		}
-		defer reportBusy(report, busy, plan.Policy.WriterQuiet)
+	}()
+	if err := v.leaveToWriters(ctx, order.Job, order.Job, &plan, &waiting); err != nil || len(plan.Bins) == 0 {
+		return err
 	}
-	if len(plan.Bins) == 0 {
+	if p := v.round; p != nil && p.Survey {
+		describePlan(plan, report)
+		need := &v.report.Need
+		need.Due, need.Gain, need.Bytes = true, need.Gain+plan.Gain(), need.Bytes+report.Bytes
 		return nil
 	}
-	if _, err := rewrite.NewRewriter(plan.Request, v.Resources); err != nil { // which may refuse
+	if p := v.round; p != nil && !p.RewritesEnd.IsZero() && time.Until(p.RewritesEnd) <= 0 {
+		waiting = append(waiting, backlogOf(plan.Bins, string(p.OutOfTime)))
+		return nil
+	}
+	if _, err := rewrite.NewRewriter(plan.Request, v.resources()); err != nil { // which may refuse
 		return err
 	}
 	if err := v.mayCommit(ctx, &plan.Snapshot.State, plan.Policy); err != nil {
 		return err
+	}
+	if waiting = append(waiting, v.claim(&plan)); len(plan.Bins) == 0 {
+		return nil
 	}
 	measure := func(*delta.State) error { return nil }
 	if order.Job == ZOrder {
@@ -99,7 +134,7 @@ func (v *visit) rewrite(ctx context.Context, order Order, report *JobReport) err
 		describePlan(plan, report)
 		return nil
 	}
-	if err := v.carryOut(ctx, order, plan, report); err != nil {
+	if err := v.carryOut(ctx, order, plan, report, &waiting); err != nil {
 		report.ReadShares = nil
 		return err
 	}
@@ -110,35 +145,53 @@ func (v *visit) rewrite(ctx context.Context, order Order, report *JobReport) err
 	return nil
 }
 
-func reportBusy(report *JobReport, files int64, quiet time.Duration) {
-	if files > 0 {
-		report.Status, report.FilesDeferred = Deferred, report.FilesDeferred+files
-		report.Reason += fmt.Sprintf("; an update, delete or merge read the partitions of %s within %s",
-			units.Count(files, "file"), units.Duration(quiet))
+// leaveToWriters is round.leaveBusy for a job that waits for them, which an erasure does not.
+func (v *visit) leaveToWriters(ctx context.Context, job, remember Job, plan *planner.Rewrite, waiting *[]backlog) error {
+	if v.round == nil || job == Purge {
+		return nil
 	}
+	busy, err := v.round.leaveBusy(ctx, remember, plan)
+	*waiting = append(*waiting, busy)
+	return err
+}
+
+func (v *visit) claim(plan *planner.Rewrite) backlog {
+	if v.round == nil {
+		return backlog{}
+	}
+	if v.round.Claimed != nil {
+		defer v.round.Claimed()
+	}
+	return v.round.Budget.claim(plan)
 }
 
 // carryOut runs a plan, and then plans again for the partitions where a bin was
 // lost, or where several bins may each have left a file part full.
-func (v *visit) carryOut(ctx context.Context, order Order, plan planner.Rewrite, report *JobReport) error {
+func (v *visit) carryOut(ctx context.Context, order Order, plan planner.Rewrite, report *JobReport, waiting *[]backlog) error {
 	var left []error
 	for round := 1; len(plan.Bins) > 0; round++ {
 		result, err := v.execute(ctx, order.Job, plan)
 		report.add(result)
 		if left = append(left, result.Left...); err != nil {
+			files, bytes := plan.Files()
+			report.FilesDeferred, report.BytesDeferred = int64(files-result.FilesRemoved), bytes-result.BytesRemoved
 			return err
 		}
 		again := result.DeferredPartitions
 		if len(again) == 0 && order.Job == Compact && len(result.Versions) > 0 && len(left) == 0 {
 			again, order.Full = crowded(plan), false
 		}
-		if len(again) == 0 || round == maxRounds {
+		overBudget := slices.ContainsFunc(*waiting, func(b backlog) bool { return b.overBudget })
+		if len(again) == 0 || round == maxRounds || overBudget {
 			break
 		}
 		if err := v.snapshot.Refresh(ctx); err != nil {
+			v.snapshot = nil
 			return err
 		}
-		if plan, err = v.plan(ctx, order); err != nil {
+		if plan, err = v.plan(ctx, order); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
 			// Not a refusal any more, which would promise an untouched table.
 			return fmt.Errorf("the table changed during the job: %s", err.Error())
 		}
@@ -148,26 +201,35 @@ func (v *visit) carryOut(ctx context.Context, order Order, plan planner.Rewrite,
 			return !found && order.Job != Purge
 		})
 		// Whoever won the race may be a MERGE that will come again.
-		if report.FilesDeferred = 0; v.round != nil && order.Job != Purge {
-			busy, err := v.round.leaveBusy(ctx, "", &plan)
-			if err != nil {
-				return err
-			}
-			defer reportBusy(report, busy, plan.Policy.WriterQuiet)
+		report.FilesDeferred, report.BytesDeferred = 0, 0
+		if err := v.leaveToWriters(ctx, order.Job, "", &plan, waiting); err != nil {
+			return err
 		}
+		*waiting = append(*waiting, v.claim(&plan))
 	}
 	v.saw(&v.snapshot.State)
 	return conclude(order, report, left)
 }
 
 func (v *visit) execute(ctx context.Context, job Job, plan planner.Rewrite) (compact.Result, error) {
-	_, bytes := plan.Files()
-	bar, options := v.bar(job, bytes, true), v.Resources
-	defer bar.Close()
-	if options.Progress = bar.Add; job == ZOrder {
-		return zorder.Run(ctx, plan, options)
+	if p := v.round; p != nil {
+		var stop func()
+		if !p.RewritesEnd.IsZero() {
+			ctx, stop = context.WithDeadlineCause(ctx, p.RewritesEnd, p.OutOfTime)
+			defer stop()
+		}
+		ctx, stop = p.watchBrake(ctx)
+		defer stop()
 	}
-	return compact.Run(ctx, plan, options)
+	_, bytes := plan.Files()
+	bar, options := v.bar(job, bytes, true), v.resources()
+	defer bar.Close()
+	run := compact.Run
+	if options.Progress = bar.Add; job == ZOrder {
+		run = zorder.Run
+	}
+	result, err := run(ctx, plan, options)
+	return result, putOffBy(ctx, err)
 }
 
 // crowded returns the partitions that have several bins.
@@ -214,4 +276,5 @@ func (j *JobReport) add(result compact.Result) {
 	j.FilesAdded, j.BytesAdded = j.FilesAdded+int64(result.FilesAdded), j.BytesAdded+result.BytesAdded
 	j.Rows, j.RowsPurged = j.Rows+result.Rows, j.RowsPurged+result.RowsPurged
 	j.Versions, j.FilesDeferred = append(j.Versions, result.Versions...), int64(result.FilesDeferred)
+	j.BytesDeferred, j.Conflicts = result.BytesDeferred, j.Conflicts+int64(result.Conflicts)
 }

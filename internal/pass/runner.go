@@ -4,13 +4,17 @@ package pass
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/maintainer/maintainer/compact"
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/audit"
 	"github.com/maintainer/maintainer/internal/parallel"
+	"github.com/maintainer/maintainer/internal/shard"
 	"github.com/maintainer/maintainer/internal/stores"
 	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/policies"
@@ -27,6 +31,13 @@ type Bar interface {
 type Runner struct {
 	Resources compact.Options
 	DryRun    bool
+	Shard     shard.Shard
+
+	// Measure makes a pass report each table's Health, even where no job needs its files.
+	Measure bool
+
+	PolicyHash string
+	Audit      *audit.Log // or nil
 
 	// NewBar may be nil. Amounts are bytes, or else files.
 	NewBar func(label string, total int64, bytes bool) Bar
@@ -46,6 +57,7 @@ type Order struct {
 // A visit is the work on one table.
 type visit struct {
 	*Runner
+	id       string
 	settings policies.Settings
 	table    *delta.Table
 	report   *TableReport
@@ -56,33 +68,34 @@ type visit struct {
 	snapshot *delta.Snapshot // loaded when first needed
 }
 
-func (r *Runner) visit(ctx context.Context, registered policies.Table, work func(*visit) error) *TableReport {
-	v := &visit{
-		Runner: r, settings: registered.Settings, dryRun: r.DryRun,
-		report: &TableReport{Table: withoutSecrets(registered.Location), Name: registered.Name, Status: Skipped, Jobs: []*JobReport{}},
-	}
+// visit opens the table, unless it is given.
+func (r *Runner) visit(ctx context.Context, registered policies.Table, table *delta.Table, work func(*visit) error) *TableReport {
+	v := &visit{Runner: r, id: registered.ID(), settings: registered.Settings, table: table, dryRun: r.DryRun, report: NewReport(registered)}
 	open := r.Open
 	if open == nil {
 		open = openTable
 	}
 	err := func() (err error) {
 		defer parallel.Recover(&err)
-		if v.table, err = open(ctx, registered); err != nil {
-			return err
+		if v.table == nil {
+			if v.table, err = open(ctx, registered); err != nil {
+				return err
+			}
 		}
-		defer func() { v.report.Traffic = v.trafficSince(Traffic{}) }()
+		before := v.trafficSince(Traffic{})
+		defer func() { v.report.Traffic = v.trafficSince(before) }()
 		v.table.UniFormRefreshedElsewhere = v.settings.Stated().UniFormRefreshedElsewhere
 		return work(v)
 	}()
 	if err != nil {
-		v.report.fail(err)
+		v.report.Fail(err)
 	}
 	return v.report
 }
 
 // Do runs one job on a table. It keeps no state there.
 func (r *Runner) Do(ctx context.Context, table policies.Table, order Order) *TableReport {
-	return r.visit(ctx, table, func(v *visit) error {
+	return r.visit(ctx, table, nil, func(v *visit) error {
 		_, err := v.run(ctx, order, "")
 		return err
 	})
@@ -93,15 +106,10 @@ func (v *visit) run(ctx context.Context, order Order, because string) (report *J
 	report = &JobReport{Job: order.Job, Status: Skipped}
 	v.report.Jobs = append(v.report.Jobs, report)
 	started, traffic := v.table.Clock.Now(), v.trafficSince(Traffic{})
-	switch order.Job {
-	case Vacuum:
-		err = v.vacuum(ctx, order, report)
-	case Checkpoint:
-		err = v.checkpoint(ctx, report)
-	case CleanLog:
-		err = v.cleanLog(ctx, order, report)
-	default:
-		err = v.rewrite(ctx, order, report)
+	trail := v.beginTrail(order.Job)
+	err = v.guarded(trail, func() error { return v.dispatch(ctx, order, report) })
+	if reason, ok := errors.AsType[PutOff](putOffBy(ctx, err)); ok {
+		report.Status, report.Reason, report.Paths, err = Deferred, joinReasons(report.Reason, string(reason)), nil, nil
 	}
 	report.Seconds = v.table.Clock.Now().Sub(started).Round(time.Millisecond).Seconds()
 	report.Traffic = v.trafficSince(traffic)
@@ -110,12 +118,60 @@ func (v *visit) run(ctx context.Context, order Order, because string) (report *J
 	}
 	if err != nil {
 		report.Status, report.Error = StatusOf(err), describe(err)
-	} else if report.Status == Done || report.Status == Deferred {
+	}
+	// A pass looks for files to rewrite every time, and finding none is no event.
+	if idle := v.round != nil && order.Job != Purge && order.Job.rewrites() && report.Status == Skipped; !idle {
+		if failure := trail.End(ctx, v.report.Version, report); failure != nil && err == nil {
+			report.Status, report.Error, err = Failed, describe(failure), failure
+		}
+	}
+	if !v.dryRun && (report.Status == Done || report.Status == Deferred) {
 		slog.Info(string(order.Job)+" "+string(report.Status), "table", v.report.Label(),
 			"files", report.Files, "size", units.Size(report.Bytes), "seconds", report.Seconds)
 	}
 	v.report.Status = Worst(v.report.Status, report.Status)
 	return report, err
+}
+
+func (v *visit) dispatch(ctx context.Context, order Order, report *JobReport) error {
+	switch order.Job {
+	case Vacuum:
+		return v.vacuum(ctx, order, report)
+	case Checkpoint:
+		return v.checkpoint(ctx, report)
+	case CleanLog:
+		return v.cleanLog(ctx, order, report)
+	default:
+		return v.rewrite(ctx, order, report)
+	}
+}
+
+func (v *visit) beginTrail(job Job) *audit.Trail {
+	if v.dryRun {
+		return nil
+	}
+	return v.Audit.Begin(audit.Subject{Table: v.table.Store.Location(), Name: v.report.Name, Job: string(job), Pass: v.round != nil}, v.table.Clock.Now)
+}
+
+// guarded runs a job whose every change first asks the brake, and goes on the record.
+func (v *visit) guarded(trail *audit.Trail, job func() error) error {
+	if v.Audit != nil && strings.HasPrefix(v.Audit.Identity+"/", v.id+"/") {
+		return policies.Invalid(errors.New("audit.path lies inside the table, where vacuum would delete it; choose a folder outside"))
+	}
+	if v.dryRun {
+		return job()
+	}
+	unguarded := v.table.Permit
+	defer func() { v.table.Permit = unguarded }()
+	v.table.Permit = func(ctx context.Context, deletes []string) error {
+		if v.round != nil {
+			if err := v.round.brake(ctx); err != nil {
+				return err
+			}
+		}
+		return trail.Before(ctx, v.report.Version, deletes)
+	}
+	return job()
 }
 
 func (v *visit) trafficSince(earlier Traffic) Traffic {
@@ -130,8 +186,8 @@ var secretInURI = regexp.MustCompile(`(://)[^/@:]*:[^@]*@|(://[^?]*)\?.*`)
 func withoutSecrets(location string) string { return secretInURI.ReplaceAllString(location, "$1$2") }
 
 func joinReasons(first, second string) string {
-	if second == "" {
-		return first
+	if first == "" || second == "" {
+		return first + second
 	}
 	return first + "; " + second
 }

@@ -1,0 +1,60 @@
+package pass
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	freeFailures   = 2
+	firstBackOff   = 15 * time.Minute
+	longestBackOff = 6 * time.Hour
+
+	maxErrorBytes = 2000
+)
+
+var errBackingOff = errors.New("backing off")
+
+// A failure is a run of passes that failed.
+type failure struct {
+	Count  int       `json:"count"`
+	Last   time.Time `json:"last"`
+	Error  string    `json:"error"`
+	Policy string    `json:"policy,omitempty"` // its hash
+}
+
+// retryAt is zero where the next pass may try. A new policy may be the cure, so it gets a try.
+func (f *failure) retryAt(now time.Time, policy string) time.Time {
+	if f == nil || f.Count <= freeFailures || f.Policy != policy || f.Last.After(now) {
+		return time.Time{}
+	}
+	if at := f.Last.Add(min(firstBackOff<<min(f.Count-freeFailures-1, 10), longestBackOff)); at.After(now) {
+		return at
+	}
+	return time.Time{}
+}
+
+func (p *round) backOff() error {
+	f := p.memory.Failure
+	if at := f.retryAt(p.started, p.PolicyHash); !at.IsZero() && !p.Force {
+		return fmt.Errorf("%w until %s, after %d failed passes in a row; to try now, name the table in `maintainer run`. The last error was: %s",
+			errBackingOff, at.Format(time.RFC3339), f.Count, f.Error)
+	}
+	return nil
+}
+
+// count notes how a pass ended. A refusal or an interrupt says nothing of the table's health.
+func (p *round) count(err error) {
+	m := p.memory
+	switch {
+	case err == nil && m.Failure != nil:
+		m.Failure, m.changed = nil, true
+	case err != nil && StatusOf(err) == Failed:
+		f := &failure{Count: 1, Last: stored(p.table.Clock.Now()), Error: fmt.Sprintf("%.*s", maxErrorBytes, err), Policy: p.PolicyHash}
+		if m.Failure != nil {
+			f.Count += m.Failure.Count
+		}
+		m.Failure, m.changed = f, true
+	}
+}
