@@ -208,3 +208,25 @@ func FuzzValues(f *testing.F) {
 		}
 	})
 }
+
+// Offsets that wrapped round would point at other values. The memory is never touched.
+func TestValuesRefuseToOutgrowTheirOffsets(t *testing.T) {
+	var one Values
+	one.Reset(0)
+	one.Append([]byte("value"))
+	data := make([]byte, math.MaxUint32-4, math.MaxUint32+64)
+	for name, add := range map[string]func(*Values){
+		"Append":       func(v *Values) { v.Append(one.At(0)) },
+		"AppendAll":    func(v *Values) { v.AppendAll(&one) },
+		"AppendPicked": func(v *Values) { v.AppendPicked(&one, []int32{0}) },
+	} {
+		func() {
+			defer func() {
+				if recover() == nil {
+					t.Errorf("%s went past 4 GiB", name)
+				}
+			}()
+			add(&Values{Data: data, Offsets: []uint32{0, uint32(len(data))}})
+		}()
+	}
+}

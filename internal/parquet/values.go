@@ -75,6 +75,7 @@ func (v *Values) Append(value []byte) {
 		v.Data = append(v.Data, value...)
 		return
 	}
+	checkSize(len(v.Data) + lengthBytes + len(value))
 	v.Data = append(binary.LittleEndian.AppendUint32(v.Data, uint32(len(value))), value...)
 	v.Offsets = append(v.Offsets, uint32(len(v.Data)))
 }
@@ -82,6 +83,7 @@ func (v *Values) Append(value []byte) {
 // AppendAll adds values of the same type.
 func (v *Values) AppendAll(src *Values) {
 	if v.Width == 0 && len(src.Offsets) > 0 {
+		checkSize(len(v.Data) + len(src.Plain()))
 		shift, at := uint32(len(v.Data))-src.Offsets[0], len(v.Offsets)
 		v.Offsets = extended(v.Offsets, len(src.Offsets)-1)
 		ends := v.Offsets[at:]
@@ -124,9 +126,7 @@ func (v *Values) appendPickedArrays(src *Values, picks []int32) {
 		size += int(src.Offsets[i+1] - src.Offsets[i])
 		ends[n] = uint32(size)
 	}
-	if size > math.MaxUint32 {
-		panic(errTooLarge)
-	}
+	checkSize(size)
 	at := uint32(len(v.Data))
 	v.Data = extended(v.Data, size-len(v.Data))
 	for n, i := range picks {
@@ -136,6 +136,13 @@ func (v *Values) appendPickedArrays(src *Values, picks []int32) {
 }
 
 var errTooLarge = errors.New("more than 4 GiB of one column's values in one batch")
+
+// checkSize fails the job before an offset wraps round, and so points at another value.
+func checkSize(size int) {
+	if size > math.MaxUint32 {
+		panic(errTooLarge)
+	}
+}
 
 func pick[T any](dst, src []T, picks []int32) {
 	dst = dst[:len(picks)]
