@@ -57,13 +57,19 @@ func Run(ctx context.Context, plan planner.Rewrite, options Options) (Result, er
 	for _, column := range columns {
 		job.ZOrderBy = append(job.ZOrderBy, column.Path())
 	}
-	// Small cubes of many partitions share a commit, since each commit can fail a MERGE.
-	for i, bin := range plan.Bins {
-		if _, bytes := (planner.Rewrite{Bins: plan.Bins[i : i+1]}).Files(); bytes > rewriter.WindowBytes {
+	cubes := map[string]int{} // by partition
+	for _, bin := range plan.Bins {
+		if cubes[bin.Partition]++; sizeOf(bin) > rewriter.WindowBytes {
 			job.BinsAtOnce = 1 // it alone keeps the threads busy, and needs the memory
-			job.CommitEach = job.CommitEach || bytes > plan.Policy.ZOrder.CubeBytes/8
 		}
-		job.CommitEach = job.CommitEach || i > 0 && bin.Partition == plan.Bins[i-1].Partition
 	}
+	// Small partitions share a commit, since each commit can fail a MERGE.
+	job.CommitBytes = plan.Policy.ZOrder.CubeBytes
+	job.Alone = func(bin planner.Bin) bool { return cubes[bin.Partition] > 1 || sizeOf(bin) > job.CommitBytes/8 }
 	return rewrite.Run(ctx, plan, rewriter, job, options)
+}
+
+func sizeOf(bin planner.Bin) int64 {
+	_, bytes := planner.Rewrite{Bins: []planner.Bin{bin}}.Files()
+	return bytes
 }

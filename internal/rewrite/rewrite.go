@@ -84,8 +84,12 @@ type Job struct {
 	Method     engine.Method
 	Tags       func(planner.Bin) map[string]string
 	ZOrderBy   []string // without any, the method keeps the rows' order
-	CommitEach bool     // bin by itself
 	BinsAtOnce int      // or 0 for as many as the options allow
+
+	// CommitBytes, unless 0, is the most input that bins may share a commit for.
+	CommitBytes int64
+	// Alone, unless nil, chooses the bins that are committed at once, each by itself.
+	Alone func(planner.Bin) bool
 }
 
 // NewRewriter returns the engine for a plan.
@@ -112,6 +116,7 @@ type run struct {
 	mu         sync.Mutex // guards what follows, and all of txn but Lost
 	finished   []conflict.Bin
 	files      int
+	bytes      int64
 	lastCommit time.Time
 	result     Result
 }
@@ -162,9 +167,15 @@ func (r *run) rewrite(ctx context.Context, bin planner.Bin) error {
 		return err
 	}
 	r.result.Left = append(r.result.Left, outcome.Left...)
+	_, bytes := planner.Rewrite{Bins: []planner.Bin{bin}}.Files()
+	alone, tags := r.job.Alone != nil && r.job.Alone(bin), r.job.Tags(bin)
+	if alone || r.job.CommitBytes > 0 && r.bytes+bytes > r.job.CommitBytes {
+		err = r.commit(ctx) // after an error this bin is still listed, to be discarded
+	}
+	r.bytes += bytes
 	for _, group := range outcome.Groups {
 		done := conflict.Bin{
-			Inputs: group.Inputs, InputRows: group.InputRows, Tags: r.job.Tags(bin),
+			Inputs: group.Inputs, InputRows: group.InputRows, Tags: tags,
 			PartitionValues: r.rewriter.Schema().PartitionValues(group.Inputs[0].Partition()),
 		}
 		if done.Tags != nil && r.clustered {
@@ -177,14 +188,14 @@ func (r *run) rewrite(ctx context.Context, bin planner.Bin) error {
 	}
 	now := r.plan.Snapshot.Table.Clock.Now()
 	closing := !r.plan.NotAfter.IsZero() && r.plan.NotAfter.Sub(now) < batchTime
-	if r.files >= batchFiles || now.Sub(r.lastCommit) >= batchTime || closing || r.job.CommitEach {
+	if err == nil && (r.files >= batchFiles || now.Sub(r.lastCommit) >= batchTime || closing || alone) {
 		return r.commit(ctx)
 	}
-	return nil
+	return err
 }
 
 func (r *run) commit(interruptible context.Context) error {
-	if len(r.finished) == 0 {
+	if r.bytes = 0; len(r.finished) == 0 {
 		return nil
 	}
 	table := r.plan.Snapshot.Table
