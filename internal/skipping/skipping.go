@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"math/rand/v2"
 	"strconv"
 
@@ -55,9 +56,10 @@ type Group struct {
 // Shares returns each column's share now, and as expected once the groups are
 // sorted. groupOf gives a file's group by its path, or nil.
 func (p *Probes) Shares(ctx context.Context, state *delta.State, groupOf func(path []byte) *Group) (now, after []float64, err error) {
+	// A plan may have a group for each of many partitions, so a tally is small.
 	type tally struct {
-		bytes float64
-		read  [probeCount]float64
+		bytes, read float64
+		asked       [probeCount / 64]uint64 // the probes that read any of its files
 	}
 	tallies := make([]map[*Group]*tally, len(p.columns))
 	err = p.eachRange(ctx, state, func(a *delta.FileAction, column int, low, high []byte) {
@@ -72,7 +74,8 @@ func (p *Probes) Shares(ctx context.Context, state *delta.State, groupOf func(pa
 		t.bytes += float64(a.Size)
 		for i, value := range &p.values[column] {
 			if low == nil || value == nil || bytes.Compare(low, value) <= 0 && bytes.Compare(value, high) <= 0 {
-				t.read[i] += float64(a.Size)
+				t.read += float64(a.Size)
+				t.asked[i/64] |= 1 << (i % 64)
 			}
 		}
 	})
@@ -80,12 +83,13 @@ func (p *Probes) Shares(ctx context.Context, state *delta.State, groupOf func(pa
 	for column := range p.columns {
 		total := 0.0
 		for group, t := range tallies[column] {
-			total += t.bytes * probeCount
-			for _, read := range t.read {
-				if now[column] += read; group != nil && read > 0 {
-					read = t.bytes * group.Share[column]
-				}
-				after[column] += read
+			total, now[column] = total+t.bytes*probeCount, now[column]+t.read
+			if group == nil {
+				after[column] += t.read
+				continue
+			}
+			for _, word := range t.asked {
+				after[column] += float64(bits.OnesCount64(word)) * t.bytes * group.Share[column]
 			}
 		}
 		now[column], after[column] = now[column]/max(total, 1), after[column]/max(total, 1)

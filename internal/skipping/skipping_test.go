@@ -3,7 +3,11 @@ package skipping
 import (
 	"bytes"
 	"math"
+	"runtime"
 	"testing"
+
+	"github.com/maintainer/maintainer/internal/schema"
+	"github.com/maintainer/maintainer/internal/tabletest"
 )
 
 func TestNumbersKeepTheirOrderAndValue(t *testing.T) {
@@ -28,5 +32,37 @@ func TestProbesLieBetweenTheBounds(t *testing.T) {
 		if got := between(c.low, c.high, 0.5); !bytes.Equal(got, c.middle) {
 			t.Errorf("half way from %q to %q is %q, want %q", c.low, c.high, got, c.middle)
 		}
+	}
+}
+
+func TestAGroupForEachPartitionTakesLittleMemory(t *testing.T) {
+	const files = 2000
+	table := tabletest.New(t, tabletest.Options{})
+	var adds []tabletest.Object
+	for range files {
+		adds = append(adds, table.Adopt("", nil, nil).Action())
+	}
+	table.Commit(adds...)
+	state := &table.Snapshot().State
+	columns, err := schema.Of(state)
+	tabletest.Must(t, err)
+	probes, err := Draw(t.Context(), state, columns.Fields)
+	tabletest.Must(t, err)
+	// The least of a few runs, since pooled buffers come and go.
+	allocated := func(groupOf func([]byte) *Group) int64 {
+		least := int64(math.MaxInt64)
+		for range 8 {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_, _, err := probes.Shares(t.Context(), state, groupOf)
+			runtime.ReadMemStats(&after)
+			tabletest.Must(t, err)
+			least = min(least, int64(after.TotalAlloc-before.TotalAlloc))
+		}
+		return least
+	}
+	without := allocated(func([]byte) *Group { return nil })
+	if each := (allocated(func([]byte) *Group { return &Group{Share: []float64{1}} }) - without) / files; each > 600 {
+		t.Errorf("a group takes %d bytes", each)
 	}
 }
