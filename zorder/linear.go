@@ -36,9 +36,8 @@ func appendOrdered(dst []byte, kind parquet.Type, value []byte) []byte {
 	}
 }
 
-// joinKeys fills dst with each row's string.
-func joinKeys(dst *parquet.Values, leaves []*parquet.Node, columns []parquet.Vector) {
-	dst.Reset(0)
+// joinKeys visits each row's string, which is valid during the call.
+func joinKeys(leaves []*parquet.Node, columns []parquet.Buffer, visit func(row int, joined []byte)) {
 	next := make([]int, len(columns))
 	var joined []byte
 	for row := range columns[0].Entries {
@@ -46,13 +45,45 @@ func joinKeys(dst *parquet.Values, leaves []*parquet.Node, columns []parquet.Vec
 		for i, leaf := range leaves {
 			var value []byte
 			if v := &columns[i]; len(v.Def) == 0 || v.Def[row] == leaf.Def {
-				value, next[i] = v.Value(next[i]), next[i]+1
+				value, next[i] = clipped(v.Value(next[i])), next[i]+1
 			}
 			joined = appendOrdered(joined, leaf.Type, value)
 		}
-		// Values that long are equal for every practical purpose.
-		dst.Append(joined[:min(len(joined), sampleValueBytes)])
+		visit(row, clipped(joined))
 	}
+}
+
+// appendClipped adds the entries of a key column, with long values cut short.
+func appendClipped(dst, src *parquet.Vector) {
+	if dst.Values.Width > 0 {
+		dst.AppendPlain(src)
+		return
+	}
+	dst.Entries, dst.Def = dst.Entries+src.Entries, append(dst.Def, src.Def...)
+	for i := range src.Count() {
+		dst.Values.Append(clipped(src.Value(i)))
+	}
+}
+
+// clippedView cuts long plain values short, in spare. Indexed ones cost little as they are.
+func clippedView(v, spare *parquet.Vector) *parquet.Vector {
+	if v.Dict != nil || len(v.Values.Plain()) <= v.Count()*sampleValueBytes {
+		return v
+	}
+	spare.Reset(0)
+	appendClipped(spare, v)
+	return spare
+}
+
+// linearFit lowers a count of sampled keys until their strings take about that many bytes.
+func linearFit(s *scale, keys []uint64, count int, room int64) int {
+	for i, key := range keys[:min(count, len(keys))] {
+		cell := min(int(key>>(2*arrivalBits+1)), len(s.limits)-1)
+		if room -= int64(len(s.limits[cell])); room < 0 {
+			return i
+		}
+	}
+	return count
 }
 
 // linearPlace keeps a frequent value apart from the rare ones in its cell, so

@@ -12,8 +12,7 @@ import (
 )
 
 // minReuse is how often a large dictionary's entries must be used, on average,
-// for it to be kept: writing long, repeated values out in full could take far
-// more memory than they did in the file.
+// for it to be worth its memory.
 const minReuse = 8
 
 // scatter deals every row to its bucket.
@@ -21,14 +20,12 @@ func (s *sorter) scatter(ctx context.Context) error {
 	leaves := s.Leaves()
 	s.buffers = make([]parquet.Buffer, len(leaves))
 	for i, leaf := range leaves {
-		// A number is no larger than its index.
-		if s.buffers[i].Reset(leaf.Type); leaf.Type.Physical != format.ByteArray && s.buffers[i].Dict != nil {
-			s.buffers[i].GoPlain()
-		}
+		resetBuffer(&s.buffers[i], leaf)
 	}
 	d := dealer{
-		sorter: s, columns: make([]parquet.Vector, len(s.keyLeaves)),
-		ranks: make([][]uint16, len(s.keyLeaves)), rowsOf: make([][]int32, len(s.buckets)),
+		sorter: s, columns: make([]parquet.Buffer, len(s.keyLeaves)),
+		dictionaryBytes: int(2 * s.WindowBytes / max(countTexts(leaves), 1)),
+		ranks:           make([][]uint16, len(s.keyLeaves)), rowsOf: make([][]int32, len(s.buckets)),
 	}
 	return s.Scan(ctx, s.maxRows, func(w *engine.Window) error {
 		if err := d.findBuckets(ctx, w); err != nil {
@@ -39,9 +36,16 @@ func (s *sorter) scatter(ctx context.Context) error {
 			if i == len(leaves) {
 				return d.dealKeys(&s.scratch[worker.ID])
 			}
-			return d.dealColumn(worker, w, leaves[i])
+			return d.dealColumn(ctx, worker, w, leaves[i])
 		})
 	})
+}
+
+func resetBuffer(b *parquet.Buffer, leaf *parquet.Node) {
+	// A number is no larger than its index.
+	if b.Reset(leaf.Type); leaf.Type.Physical != format.ByteArray && b.Dict != nil {
+		b.GoPlain()
+	}
 }
 
 // A dealer deals one window after another.
@@ -53,19 +57,19 @@ type dealer struct {
 	rowsOf [][]int32 // by bucket
 	picked []uint64
 
-	// For a linear sort.
-	columns []parquet.Vector
-	strings parquet.Values
+	dictionaryBytes int // the most for one column, once it is large
+
+	columns []parquet.Buffer // of a linear sort's keys, whose repeats may be long
 }
 
 // place adds the rows' places to their keys.
 func (d *dealer) place(ctx context.Context, w *engine.Window) error {
 	err := d.Parallel(ctx, len(d.keyLeaves), func(worker *engine.Worker, i int) error {
 		d.ranks[i] = d.ranks[i][:0]
-		d.columns[i].Reset(d.keyLeaves[i].Type.Width())
+		resetBuffer(&d.columns[i], d.keyLeaves[i])
 		return w.Read(worker, d.keyLeaves[i], func(v *parquet.Vector) error {
 			if d.curve == nil {
-				d.columns[i].AppendPlain(v)
+				d.columns[i].Append(clippedView(v, &d.scratch[worker.ID].column))
 			} else {
 				d.ranks[i] = d.rankers[i].appendRanks(d.ranks[i], v, d.keyLeaves[i].Def)
 			}
@@ -77,10 +81,7 @@ func (d *dealer) place(ctx context.Context, w *engine.Window) error {
 	case d.curve != nil:
 		d.curve.place(d.keys, d.ranks)
 	default:
-		joinKeys(&d.strings, d.keyLeaves, d.columns)
-		for row := range d.keys {
-			d.keys[row] |= linearPlace(d.joined, d.strings.At(row))
-		}
+		joinKeys(d.keyLeaves, d.columns, func(row int, joined []byte) { d.keys[row] |= linearPlace(d.joined, joined) })
 	}
 	return err
 }
@@ -117,16 +118,17 @@ func (d *dealer) dealKeys(scratch *scratch) error {
 			d.picked = append(d.picked, d.keys[row])
 		}
 		keys := parquet.Vector{Entries: len(rows), Values: parquet.Values{Width: 8, Data: unsafecast.Slice[byte](d.picked)}}
-		stored, err := scratch.codec.store(d.spill, &keys)
-		if err != nil {
+		if err := scratch.codec.store(d.spill, &d.buckets[i].keys, &keys); err != nil {
 			return err
 		}
-		d.buckets[i].rows, d.buckets[i].keys = d.buckets[i].rows+len(rows), append(d.buckets[i].keys, stored)
+		d.buckets[i].rows += len(rows)
 	}
 	return nil
 }
 
-func (d *dealer) dealColumn(worker *engine.Worker, w *engine.Window, leaf *parquet.Node) error {
+// dealColumn works in parts, since a window that is small with its dictionaries
+// may be huge without them.
+func (d *dealer) dealColumn(ctx context.Context, worker *engine.Worker, w *engine.Window, leaf *parquet.Node) error {
 	scratch, buffer := &d.scratch[worker.ID], &d.buffers[leaf.Column]
 	// The buffer borrows the worker's memory, and keeps only its dictionary.
 	scratch.column.Reset(leaf.Type.Width())
@@ -134,26 +136,60 @@ func (d *dealer) dealColumn(worker *engine.Worker, w *engine.Window, leaf *parqu
 	buffer.Vector = scratch.column
 	defer func() { scratch.column, buffer.Vector = buffer.Vector, parquet.Vector{Dict: buffer.Dict} }()
 
+	var first int32
+	flush := func() (err error) {
+		first, err = d.deal(scratch, &buffer.Vector, leaf, first, d.rowsOf, d.buckets)
+		buffer.Drain()
+		return err
+	}
+	add := func(v *parquet.Vector) error {
+		if v.StartsRow() && len(buffer.Values.Data)+4*len(buffer.Indexes)+len(buffer.Def) >= int(d.WindowBytes) {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+		buffer.Append(v)
+		return ctx.Err()
+	}
 	err := w.Read(worker, leaf, func(v *parquet.Vector) error {
-		if buffer.Append(v); buffer.Outgrown() && buffer.Reuse() < minReuse {
+		if v.StartsRow() && buffer.Outgrown() && (buffer.Reuse() < minReuse || len(buffer.Dict.Data) > d.dictionaryBytes) {
+			if err := flush(); err != nil {
+				return err
+			}
 			buffer.GoPlain()
 		}
-		return nil
+		if buffer.Dict != nil {
+			return add(v)
+		}
+		return v.InParts(leaf.Def, int(d.WindowBytes), add)
 	})
 	if err != nil {
 		return err
 	}
-	scratch.gatherer.From(&buffer.Vector, leaf)
-	for i, rows := range d.rowsOf {
-		if len(rows) == 0 {
+	return flush()
+}
+
+// deal adds whole rows, numbered from first on, to the buckets that list them.
+// It returns the next row's number.
+func (s *sorter) deal(scratch *scratch, v *parquet.Vector, leaf *parquet.Node, first int32, rowsOf [][]int32, buckets []bucket) (int32, error) {
+	end := first + int32(v.Rows())
+	scratch.gatherer.From(v, leaf)
+	for i, rows := range rowsOf {
+		from, _ := slices.BinarySearch(rows, first)
+		to, _ := slices.BinarySearch(rows, end)
+		if rows = rows[from:to]; len(rows) == 0 {
 			continue
 		}
-		stored, err := scratch.codec.store(d.spill, scratch.gatherer.Take(rows))
-		if err != nil {
-			return err
+		if first > 0 {
+			scratch.rows = scratch.rows[:0]
+			for _, row := range rows {
+				scratch.rows = append(scratch.rows, row-first)
+			}
+			rows = scratch.rows
 		}
-		fragments := &d.buckets[i].columns[leaf.Column]
-		*fragments = append(*fragments, stored)
+		if err := scratch.codec.store(s.spill, &buckets[i].columns[leaf.Column], scratch.gatherer.Take(rows)); err != nil {
+			return 0, err
+		}
 	}
-	return nil
+	return end, nil
 }

@@ -14,6 +14,7 @@ import (
 const (
 	sampleRows       = 1 << 16
 	sampleValueBytes = 1 << 10
+	sampleBytes      = 8 << 20
 
 	// cellsPerColumn is far more than a cube has files, and
 	// keeps a scale in the processor's cache.
@@ -33,6 +34,7 @@ type sorter struct {
 	joined    *scale // which has this in place of rankers
 	rows      int64  // estimated
 	maxRows   int64
+	windows   float64 // how many the bin fills
 
 	// Bucket i holds the keys from edges[i-1] to below edges[i].
 	edges   []uint64
@@ -44,14 +46,15 @@ type sorter struct {
 
 type bucket struct {
 	rows    int
-	keys    []fragment
-	columns [][]fragment
+	keys    chain
+	columns []chain
 }
 
 type scratch struct {
 	gatherer parquet.Gatherer
 	column   parquet.Vector
 	codec    fragmentCodec
+	rows     []int32
 }
 
 func newSorter(bin *engine.Bin, columns []*schema.Field, curve string, spill *spill) *sorter {
@@ -87,16 +90,17 @@ func (s *sorter) sample(ctx context.Context) (sample [][][]byte, places []int64,
 	sample = make([][][]byte, len(s.keyLeaves))
 	// A fixed stride could fall in step with a pattern in the data.
 	random, stride := rand.New(rand.NewPCG(1, 2)), (s.rows+sampleRows-1)/sampleRows
-	var first, next int64
-	err = s.Scan(ctx, s.maxRows, func(w *engine.Window) error {
+	maxRows := s.maxRows
+	if texts := countTexts(s.keyLeaves); texts > 0 {
+		maxRows = min(maxRows, stride*sampleBytes/(texts*sampleValueBytes)) // so that no one window overfills the sample
+	}
+	var first, next, size int64
+	err = s.Scan(ctx, maxRows, func(w *engine.Window) error {
 		known := len(places)
 		for ; next < first+w.Rows; next += 1 + random.Int64N(2*stride-1) {
-			if places = append(places, next); len(places)%(2*sampleRows) == 0 {
-				stride *= 2 // the estimate of rows was far too low
-			}
+			places = append(places, next)
 		}
-		defer func() { first += w.Rows }()
-		return s.Parallel(ctx, len(s.keyLeaves), func(worker *engine.Worker, i int) error {
+		err := s.Parallel(ctx, len(s.keyLeaves), func(worker *engine.Worker, i int) error {
 			wanted, row, leaf := places[known:], first, s.keyLeaves[i]
 			return w.Read(worker, leaf, func(v *parquet.Vector) error {
 				entry, value := 0, 0
@@ -109,18 +113,57 @@ func (s *sorter) sample(ctx context.Context) (sample [][][]byte, places []int64,
 				return nil
 			})
 		})
+		if err != nil {
+			return err
+		}
+		first, s.windows, size = first+w.Rows, s.windows+w.Fill(), size+bytesFrom(sample, known)
+		// The values are long, or the estimate of rows was far too low.
+		for ; size > sampleBytes || len(places) > 2*sampleRows; size = bytesFrom(sample, 0) {
+			places, stride = everyOther(places), 2*stride
+			for i := range sample {
+				sample[i] = everyOther(sample[i])
+			}
+		}
+		return nil
 	})
 	s.rows = max(first, 1)
 	return sample, places, err
+}
+
+func countTexts(leaves []*parquet.Node) (count int64) {
+	for _, leaf := range leaves {
+		if leaf.Type.Width() == 0 {
+			count++
+		}
+	}
+	return count
+}
+
+func bytesFrom(sample [][][]byte, row int) (size int64) {
+	for _, column := range sample {
+		for _, value := range column[row:] {
+			size += int64(len(value))
+		}
+	}
+	return size
+}
+
+func everyOther[T any](all []T) (kept []T) {
+	for i := 0; i < len(all); i += 2 {
+		kept = append(kept, all[i])
+	}
+	return kept
 }
 
 func sampled(v *parquet.Vector, entry, value int, leaf *parquet.Node) []byte {
 	if len(v.Def) > 0 && v.Def[entry] != leaf.Def {
 		return nil
 	}
-	whole := v.Value(value)
-	return bytes.Clone(whole[:min(len(whole), sampleValueBytes)])
+	return bytes.Clone(clipped(v.Value(value)))
 }
+
+// clipped is as much of a value as the order depends on.
+func clipped(value []byte) []byte { return value[:min(len(value), sampleValueBytes)] }
 
 // arrival is the low bits of a row's key.
 func (s *sorter) arrival(row int64) uint64 { return uint64(row << arrivalBits / s.rows) }
@@ -133,7 +176,7 @@ func (s *sorter) placeSample(ctx context.Context, sample [][][]byte, keys []uint
 			for i, leaf := range s.keyLeaves {
 				joined[row] = appendOrdered(joined[row], leaf.Type, sample[i][row])
 			}
-			joined[row] = joined[row][:min(len(joined[row]), sampleValueBytes)]
+			joined[row] = clipped(joined[row])
 		}
 		s.joined = newScale(parquet.BinaryType, joined, cellsPerColumn)
 		for row := range keys {
@@ -169,17 +212,23 @@ func (s *sorter) fit(ctx context.Context, sample [][][]byte, places []int64) err
 		return err
 	}
 	slices.Sort(keys)
-	share := min(float64(s.WindowBytes)/float64(max(s.InputBytes, 1)), float64(s.maxRows)/float64(s.rows))
-	// The range holds a power of two, so it holds a whole cell of an even curve.
-	size := max(int(share*float64(len(keys))), 3)
-	for from := 0; len(keys)-from > size*4/3; {
+	share := min(1/max(s.windows, 1e-6), float64(s.maxRows)/float64(s.rows))
+	for from := 0; ; {
+		size := int(share * float64(len(keys)))
+		if s.curve == nil {
+			size = linearFit(s.joined, keys[from:], size, 2*s.WindowBytes*int64(len(keys))/s.rows)
+		}
+		if size = max(size, 3); len(keys)-from <= size*4/3 {
+			break
+		}
+		// The range holds a power of two, so it holds a whole cell of an even curve.
 		at, edge := cellBoundary(keys, from+size*2/3, from+size*4/3)
 		s.edges, from = append(s.edges, edge), at
 	}
 	s.edges = slices.Compact(s.edges)
 	s.buckets = make([]bucket, len(s.edges)+1)
 	for i := range s.buckets {
-		s.buckets[i].columns = make([][]fragment, len(s.Leaves()))
+		s.buckets[i].columns = make([]chain, len(s.Leaves()))
 	}
 	return nil
 }

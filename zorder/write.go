@@ -1,6 +1,7 @@
 package zorder
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"math/bits"
@@ -17,6 +18,7 @@ const (
 	mostFill  = 1.25
 
 	gatherRows  = 4096
+	gatherBytes = 1 << 20
 	maxAttempts = 4
 )
 
@@ -31,13 +33,13 @@ type writer struct {
 	*sorter
 	bytesPerRow float64
 	rowsLeft    int64 // after the current bucket
+	maxBytes    int64 // of a bucket that is written whole
 }
 
 func (s *sorter) write(ctx context.Context) error {
-	w := writer{sorter: s, bytesPerRow: float64(max(s.InputBytes, 1)) / float64(s.rows), rowsLeft: s.rows}
+	w := writer{sorter: s, bytesPerRow: float64(max(s.InputBytes, 1)) / float64(s.rows), rowsLeft: s.rows, maxBytes: s.maxBucketBytes()}
 	for i := range s.buckets {
 		if rows := s.buckets[i].rows; rows > 0 {
-			w.rowsLeft -= int64(rows)
 			if err := w.writeBucket(ctx, i); err != nil {
 				return err
 			}
@@ -49,27 +51,44 @@ func (s *sorter) write(ctx context.Context) error {
 }
 
 func (w *writer) writeBucket(ctx context.Context, i int) error {
-	var keys []uint64
-	var codec fragmentCodec
-	for _, f := range w.buckets[i].keys {
-		v, err := codec.load(w.spill, f, &parquet.Node{Type: parquet.Int64Type}, nil)
-		if err != nil {
-			return err
-		}
-		keys = append(slices.Grow(keys, w.buckets[i].rows-len(keys)), parquet.As[uint64](v.Values.Data)...)
+	b := &w.buckets[i]
+	keys := make([]uint64, 0, b.rows)
+	err := new(fragmentCodec).each(w.spill, b.keys, &parquet.Node{Type: parquet.Int64Type}, nil, func(v *parquet.Vector) error {
+		keys = append(keys, parquet.As[uint64](v.Values.Data)...)
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	order := sortKeys(keys)
 	if w.curve == nil {
-		if err := w.sortExactly(&w.buckets[i], keys, order); err != nil {
+		if err := w.sortExactly(ctx, b, keys, order); err != nil {
 			return err
 		}
 	}
+	parts := []bucket{*b}
+	if w.bucketBytes(b) > w.maxBytes {
+		if parts, err = w.split(ctx, b, order, w.maxBytes/2); err != nil {
+			return err
+		}
+	}
+	for _, part := range parts {
+		w.rowsLeft -= int64(part.rows)
+		if err := w.writeSorted(ctx, i, &part, keys[:part.rows], order[:part.rows]); err != nil {
+			return err
+		}
+		keys, order = keys[part.rows:], order[part.rows:]
+	}
+	return nil
+}
 
+// writeSorted writes bucket i, or a part of it.
+func (w *writer) writeSorted(ctx context.Context, i int, b *bucket, keys []uint64, order []int32) error {
 	// Where files end depends on how well the sorted rows compress. If the
 	// guess was far off, the bucket is encoded again.
 	cuts := w.cut(i, keys)
 	for attempt := 1; ; attempt++ {
-		groups, size, err := w.encode(ctx, &w.buckets[i], order, cuts)
+		groups, size, err := w.encode(ctx, b, order, cuts)
 		if err != nil {
 			return err
 		}
@@ -86,17 +105,22 @@ func (w *writer) writeBucket(ctx context.Context, i int) error {
 	}
 }
 
-func (w *writer) sortExactly(b *bucket, keys []uint64, order []int32) error {
-	var loader scratch
-	columns := make([]parquet.Vector, len(w.keyLeaves))
+func (w *writer) sortExactly(ctx context.Context, b *bucket, keys []uint64, order []int32) error {
+	var codec fragmentCodec
+	columns := make([]parquet.Buffer, len(w.keyLeaves))
 	for i, leaf := range w.keyLeaves {
-		if err := w.loadColumn(&loader, b.columns[leaf.Column], leaf); err != nil {
+		columns[i].Vector.Reset(leaf.Type.Width())
+		err := w.eachFragment(ctx, &codec, b, leaf, func(v *parquet.Vector) error {
+			appendClipped(&columns[i].Vector, v)
+			return nil
+		})
+		if err != nil {
 			return err
 		}
-		columns[i], loader.column = loader.column, parquet.Vector{}
 	}
 	var joined parquet.Values
-	joinKeys(&joined, w.keyLeaves, columns)
+	joined.Reset(0)
+	joinKeys(w.keyLeaves, columns, func(_ int, row []byte) { joined.Append(row) })
 	sortTies(keys, order, &joined)
 	return nil
 }
@@ -140,14 +164,14 @@ func (w *writer) encode(ctx context.Context, b *bucket, order []int32, cuts []sl
 	}
 	err := w.Parallel(ctx, len(leaves), func(worker *engine.Worker, i int) (err error) {
 		scratch := &w.scratch[worker.ID]
-		if err := w.loadColumn(scratch, b.columns[i], leaves[i]); err != nil {
+		if err := w.loadColumn(ctx, scratch, b, leaves[i]); err != nil {
 			return err
 		}
-		from := 0
+		from, batch := 0, min(gatherRows, 1+gatherBytes*b.rows/(1+len(scratch.column.Values.Data)))
 		for g, cut := range cuts {
 			worker.Writer.Reset(leaves[i], w.Codec())
-			for rows := range slices.Chunk(order[from:cut.end], gatherRows) {
-				if err := worker.Writer.Write(scratch.gatherer.Take(rows)); err != nil {
+			for rows := range slices.Chunk(order[from:cut.end], batch) {
+				if err := cmp.Or(ctx.Err(), worker.Writer.Write(scratch.gatherer.Take(rows))); err != nil {
 					return err
 				}
 			}
@@ -155,6 +179,10 @@ func (w *writer) encode(ctx context.Context, b *bucket, order []int32, cuts []sl
 				return err
 			}
 			from = cut.end
+		}
+		// A column this large would in time be kept by every worker.
+		if int64(cap(scratch.column.Values.Data)) > 2*w.WindowBytes {
+			scratch.column.Values.Data = nil
 		}
 		return nil
 	})
@@ -169,24 +197,29 @@ func (w *writer) encode(ctx context.Context, b *bucket, order []int32, cuts []sl
 }
 
 // loadColumn readies the worker's gatherer on one column of a bucket.
-func (w *writer) loadColumn(scratch *scratch, fragments []fragment, leaf *parquet.Node) error {
+func (w *writer) loadColumn(ctx context.Context, scratch *scratch, b *bucket, leaf *parquet.Node) error {
 	column := &scratch.column
 	column.Reset(leaf.Type.Width())
-	// A column that gave up its dictionary did so for all later fragments.
-	allIndexed := fragments[len(fragments)-1].indexed
-	for _, f := range fragments {
-		v, err := scratch.codec.load(w.spill, f, leaf, w.buffers[leaf.Column].Dictionary())
-		if err != nil {
-			return err
-		}
-		if allIndexed {
+	// Growing by steps would leave as much again to the collector.
+	if c := b.columns[leaf.Column]; !c.indexed && int64(cap(column.Values.Data)) < c.plainBytes {
+		column.Values.Data = make([]byte, 0, c.plainBytes+c.plainBytes/8)
+	}
+	err := w.eachFragment(ctx, &scratch.codec, b, leaf, func(v *parquet.Vector) error {
+		if b.columns[leaf.Column].indexed {
 			column.AppendRaw(v)
 		} else {
 			column.AppendPlain(v)
 		}
-	}
+		return nil
+	})
 	scratch.gatherer.From(column, leaf)
-	return nil
+	return err
+}
+
+func (s *sorter) eachFragment(ctx context.Context, codec *fragmentCodec, b *bucket, leaf *parquet.Node, visit func(*parquet.Vector) error) error {
+	return codec.each(s.spill, b.columns[leaf.Column], leaf, s.buffers[leaf.Column].Dictionary(), func(v *parquet.Vector) error {
+		return cmp.Or(visit(v), ctx.Err())
+	})
 }
 
 func (w *writer) writeGroups(ctx context.Context, groups [][]*parquet.EncodedChunk, cuts []slice) error {

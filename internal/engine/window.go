@@ -61,6 +61,11 @@ func (w *Window) add(p piece) {
 	w.Rows, w.Bytes, w.unpacked = w.Rows+p.liveRows(), w.Bytes+p.bytes, w.unpacked+p.unpacked
 }
 
+// Fill is the share of its budget that the window takes, as stored or before compression.
+func (w *Window) Fill() float64 {
+	return float64(max(w.Bytes, w.unpacked/maxExpansion)) / float64(w.bin.WindowBytes)
+}
+
 // Read passes one output leaf's entries to sink, in vectors that are valid
 // during the call and that sink must not change.
 func (w *Window) Read(worker *Worker, leaf *parquet.Node, sink func(*parquet.Vector) error) error {

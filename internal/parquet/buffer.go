@@ -48,8 +48,12 @@ func (b *Buffer) Append(src *Vector) {
 // Outgrown reports that the dictionary is too large, or that nine values in ten
 // are distinct.
 func (b *Buffer) Outgrown() bool {
-	return b.Dict != nil && (len(b.Dict.Data) > maxDictionaryBytes || b.Dict.Len() > maxDictionaryValues ||
-		b.interned >= trialValues && b.Dict.Len()*10 > b.interned*9)
+	return b.Dict != nil && (b.Dict.IsLarge() || b.interned >= trialValues && b.Dict.Len()*10 > b.interned*9)
+}
+
+// IsLarge reports that a chunk would not keep a dictionary of this size.
+func (d *Dictionary) IsLarge() bool {
+	return len(d.Data) > maxDictionaryBytes || d.Len() > maxDictionaryValues
 }
 
 // Reuse is how often the average entry of the dictionary was used.

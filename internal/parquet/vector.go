@@ -109,6 +109,37 @@ func (v *Vector) afterRows(from, limit int) (to, rows int) {
 	return to, rows
 }
 
+// PlainBytes is the size of the entries with their values written out in full.
+func (v *Vector) PlainBytes() int {
+	size := len(v.Rep) + len(v.Def)
+	switch {
+	case v.Dict == nil:
+		return size + len(v.Values.Plain())
+	case v.Dict.Width > 0:
+		return size + v.Dict.Width*len(v.Indexes)
+	}
+	for _, i := range v.Indexes {
+		size += int(v.Dict.Offsets[i+1] - v.Dict.Offsets[i])
+	}
+	return size
+}
+
+// InParts visits views of the vector that take at most limit PlainBytes, or are of about one row.
+func (v *Vector) InParts(maxDef uint8, limit int, visit func(*Vector) error) error {
+	if v.PlainBytes() <= limit || v.Rows() < 2 {
+		return visit(v)
+	}
+	var part Vector
+	middle, _ := v.afterRows(0, v.Rows()/2)
+	values := v.ValuesIn(0, middle, maxDef)
+	v.slice(&part, 0, middle, 0, values)
+	if err := part.InParts(maxDef, limit, visit); err != nil {
+		return err
+	}
+	v.slice(&part, middle, v.Entries, values, v.Count())
+	return part.InParts(maxDef, limit, visit)
+}
+
 // AppendPlain adds src's entries, with their values written out in full.
 func (v *Vector) AppendPlain(src *Vector) {
 	v.appendLevels(src)
