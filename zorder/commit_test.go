@@ -7,6 +7,7 @@ import (
 	"github.com/maintainer/maintainer/internal/tabletest"
 	"github.com/maintainer/maintainer/planner"
 	"github.com/maintainer/maintainer/policies"
+	"github.com/maintainer/maintainer/storage"
 )
 
 // planOf takes pairs of a setting and its value.
@@ -50,5 +51,23 @@ func TestOnlySmallPartitionsShareACommitAndOnlyUpToACube(t *testing.T) {
 				t.Errorf("version %d holds %d cubes of %d files", version, len(cubes), files)
 			}
 		}
+	}
+}
+
+func TestAFailedCommitDiscardsTheCubeThatWaitedForIt(t *testing.T) {
+	table := tabletest.New(t, tabletest.Options{Partitioned: true})
+	var fileBytes int64
+	for i := range 12 {
+		fileBytes = table.Append(fmt.Sprint(i), 100).Size
+	}
+	plan := planOf(t, table, "zorder.by", "id", "zorder.cube_size", fmt.Sprint(10*fileBytes, "B"))
+	plan.Snapshot.Table.Store = tabletest.Hooked{Store: table.Store, Hook: func(call tabletest.Call, proceed func() error) error {
+		if call.Method == "PutIfAbsent" {
+			return storage.ErrNotWritten
+		}
+		return proceed()
+	}}
+	if _, err := Run(t.Context(), plan, Options{Threads: 1}); err == nil || len(table.DataNames()) != 12 {
+		t.Errorf("got %v, and the files %v", err, table.DataNames())
 	}
 }
