@@ -73,7 +73,7 @@ func (r Rewrite) worthwhileStart(bin Bin, bytes int64) (files int) {
 	}
 	bin.Files = bin.Files[:files]
 	switch {
-	case r.sorts && bin.absorbs: // its first files are the ones in order already
+	case len(bin.absorbed) > 0: // its first files are the ones in order already
 		return 0
 	case r.sorts, r.Full, r.purges, slices.ContainsFunc(bin.Files, r.isDirty), r.shrinks(bin.Files):
 		return files

@@ -39,9 +39,13 @@ func Cluster(r Request) (Rewrite, error) {
 		}
 		fresh := len(files)
 		unsorted, files = unsorted+fresh, r.absorb(files, cubes)
+		absorbed := map[*delta.File]bool{}
+		for _, f := range files[fresh:] {
+			absorbed[f] = true
+		}
 		byArrival(files)
 		for _, run := range split(files, r.Policy.ZOrder.CubeBytes) {
-			plan.Bins = append(plan.Bins, Bin{Partition: p.label, Files: run, Required: true, absorbs: len(files) > fresh})
+			plan.Bins = append(plan.Bins, Bin{Partition: p.label, Files: run, Required: true, absorbed: absorbed})
 		}
 	}
 	switch by := names(keys); {
@@ -84,10 +88,14 @@ func names(keys []*schema.Field) string {
 // sameColumns returns a test of whether names are those of the keys, in any order.
 func sameColumns(columns *schema.Schema, keys []*schema.Field) func([]string) bool {
 	return func(names []string) bool {
-		return len(names) == len(keys) && !slices.ContainsFunc(names, func(name string) bool {
+		named := map[*schema.Field]bool{}
+		for _, name := range names {
 			f, err := columns.Find(name)
-			return err != nil || !slices.Contains(keys, f)
-		})
+			if named[f] = true; err != nil || !slices.Contains(keys, f) {
+				return false
+			}
+		}
+		return len(named) == len(keys)
 	}
 }
 

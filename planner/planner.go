@@ -63,7 +63,12 @@ type Bin struct {
 	// KeepsCube marks a bin of one clustered file, whose output stays in its cube.
 	KeepsCube bool
 
-	absorbs bool // older cubes
+	absorbed map[*delta.File]bool // of older cubes
+}
+
+// Wants reports whether some of the bin's files are worth rewriting without the others.
+func (b Bin) Wants(files []*delta.File) bool {
+	return (b.Required || len(files) > 1) && slices.ContainsFunc(files, func(f *delta.File) bool { return !b.absorbed[f] })
 }
 
 // Files counts the files that the plan replaces.

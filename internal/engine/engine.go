@@ -116,9 +116,9 @@ type Outcome struct {
 type Method func(ctx context.Context, bin *Bin) error
 
 // Rewrite rewrites files of one partition. Files that cannot share an output
-// are rewritten in groups, and a group of one only if wanted says so. After an
+// are rewritten in groups, each only if wanted says so. After an
 // error no output is left.
-func (r *Rewriter) Rewrite(ctx context.Context, files []*delta.File, method Method, wanted func(*delta.File) bool) (Outcome, error) {
+func (r *Rewriter) Rewrite(ctx context.Context, files []*delta.File, method Method, wanted func([]*delta.File) bool) (Outcome, error) {
 	group, err := r.rewriteGroup(ctx, files, method)
 	if !errors.Is(err, errKeepApart) {
 		return Outcome{Groups: []Group{group}}, err
@@ -126,7 +126,7 @@ func (r *Rewriter) Rewrite(ctx context.Context, files []*delta.File, method Meth
 	groups, left, err := r.keepApart(ctx, files)
 	outcome := Outcome{Left: left}
 	for _, files := range groups {
-		if err == nil && (len(files) > 1 || wanted(files[0])) {
+		if err == nil && wanted(files) {
 			group, err = r.rewriteGroup(ctx, files, method)
 			outcome.Groups = append(outcome.Groups, group)
 		}

@@ -60,7 +60,7 @@ func TestChecksumCatchesAPlantedFault(t *testing.T) {
 			r, err := New(snapshot.State, Settings{TargetBytes: 1 << 20, WindowBytes: 1 << 20, Threads: 2, Verify: verify})
 			tabletest.Must(t, err)
 
-			_, err = r.Rewrite(t.Context(), snapshot.Files, faulty(damage), func(*delta.File) bool { return true })
+			_, err = r.Rewrite(t.Context(), snapshot.Files, faulty(damage), func([]*delta.File) bool { return true })
 			// Counting rows cannot see such a fault.
 			if caught := verify && name != ""; errors.Is(err, ErrRowsDiffer) != caught || caught != (len(table.DataNames()) == 1) {
 				t.Errorf("%q with verify=%t gave %v, and left %v", name, verify, err, table.DataNames())

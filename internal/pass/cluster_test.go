@@ -1,11 +1,14 @@
 package pass_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/pass"
 	"github.com/maintainer/maintainer/internal/tabletest"
 	"github.com/maintainer/maintainer/internal/units"
@@ -73,5 +76,64 @@ func TestCubesCommitOneByOneAndReportWhatQueriesRead(t *testing.T) {
 		if share.Before != 1 || share.After < 0.07 || share.After > 0.13 {
 			t.Errorf("the shares are %+v as planned and %+v as done", planned.ReadShares, done.ReadShares)
 		}
+	}
+}
+
+func TestClusteringRestsBesideFilesThatCannotBeRewritten(t *testing.T) {
+	fixtures := tabletest.Fixtures(t)
+	clock := tabletest.NewClock()
+	table := fixtures[slices.IndexFunc(fixtures, func(f tabletest.Fixture) bool { return f.Name == "spark-shredded-variant" })].Load(t, clock)
+	state, err := table.State(t.Context())
+	must(t, err)
+	state.Metadata.Configuration["delta.enableVariantShredding"] = new("false")
+	line, err := json.Marshal(object{"metaData": state.Metadata})
+	must(t, err)
+	must(t, table.Store.PutIfAbsent(t.Context(), logdir.CommitName(state.Version+1), line))
+	first, second := do(t, table, pass.Order{Job: pass.ZOrder}, "zorder.by: id"), do(t, table, pass.Order{Job: pass.ZOrder}, "zorder.by: id")
+	if len(first.Versions) != 1 || len(second.Versions) != 0 || len(second.Warnings) == 0 {
+		t.Errorf("the first run gave %+v, and the second %+v", first, second)
+	}
+}
+
+func TestFullRewriteTakesAgainOnlyWhatItLost(t *testing.T) {
+	table := tabletest.New(t, tabletest.Options{})
+	var files []tabletest.Add
+	for range 4 {
+		files = append(files, table.Append("", 500))
+	}
+	commits := 0
+	rival := tabletest.Hooked{Store: table.Store, Hook: func(call tabletest.Call, proceed func() error) error {
+		if call.Method == "PutIfAbsent" && strings.HasSuffix(call.Name, ".json") {
+			if commits++; commits == 1 {
+				table.Commit(table.Remove(files[0]), table.Remove(files[2]), files[2].Action())
+			}
+		}
+		return proceed()
+	}}
+	report := do(t, table.Open(rival), pass.Order{Job: pass.ZOrder, Full: true}, "zorder.by: id", fmt.Sprint("zorder.cube_size: ", files[0].Size))
+	if report.Files != 3 || report.Conflicts == 0 || len(table.IDs()) != 1500 {
+		t.Errorf("%+v left %d rows", report, len(table.IDs()))
+	}
+}
+
+func TestAChangeOfColumnsIsWorkedOffWithinTheBudget(t *testing.T) {
+	table := tabletest.New(t, tabletest.Options{})
+	for range 12 {
+		table.Append("", 2000)
+	}
+	ids, policy := table.IDs(), []string{"zorder.by: id", "compact.target_size: 4KiB", "zorder.every: 24h", "checkpoint.enabled: false"}
+	wantPass(t, table, "zorder done", policy...)
+	table.Clock.Advance(units.Day)
+	budget, passes := table.Snapshot().Bytes()/3, 0
+	for status := pass.Deferred; status == pass.Deferred && passes < 10; passes++ {
+		report := succeeded(t, runnerFor(table.Open(nil)).Pass(t.Context(), settings(t, append(policy, "zorder.curve: linear")...), pass.Turn{Budget: pass.NewBudget(budget)}))
+		job := report.Jobs[0]
+		if status = job.Status; job.Bytes == 0 || job.Bytes > budget || status == pass.Deferred && !strings.Contains(job.Reason, "rewrite_per_run") {
+			t.Fatalf("with %d bytes to spend, pass %d gave %+v", budget, passes, job)
+		}
+	}
+	unsorted := slices.ContainsFunc(table.Live(), func(f tabletest.Add) bool { return f.Tags["maintainer.cube.curve"] != "linear" })
+	if passes < 3 || passes > 5 || unsorted || !slices.Equal(table.IDs(), ids) {
+		t.Errorf("%d passes left %+v", passes, table.Live())
 	}
 }

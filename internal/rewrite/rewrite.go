@@ -155,7 +155,7 @@ func (r *run) rewrite(ctx context.Context, bin planner.Bin) error {
 	var err error
 	lost := r.txn.Lost(bin.Files)
 	if !lost {
-		outcome, err = r.rewriter.Rewrite(ctx, bin.Files, r.job.Method, func(*delta.File) bool { return bin.Required })
+		outcome, err = r.rewriter.Rewrite(ctx, bin.Files, r.job.Method, bin.Wants)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -79,8 +79,9 @@ func HasFolder(ctx context.Context, store storage.Store, dir string) (bool, erro
 		return bucket.HasFolder(ctx, dir)
 	}
 	info, err := store.Stat(ctx, dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+	if errors.Is(err, fs.ErrNotExist) { // as it is in a store that has only files
+		entries, err := store.List(ctx, dir, "")
+		return len(entries) > 0, err
 	}
 	return err == nil && info.IsDir(), err
 }

@@ -175,13 +175,16 @@ func (b *Table) Drop(names ...string) {
 }
 
 // Names lists every file under a folder, in order.
-func (b *Table) Names(dir string) []string {
-	entries, err := b.Store.List(context.Background(), dir, "")
-	Must(b.t, err)
+func (b *Table) Names(dir string) []string { return Names(b.t, b.Store, dir) }
+
+// Names lists every file under a folder of any store, in order.
+func Names(t T, store storage.Store, dir string) []string {
+	entries, err := store.List(context.Background(), dir, "")
+	Must(t, err)
 	var names []string
 	for _, entry := range entries {
 		if name := path.Join(dir, entry.Name()); entry.IsDir() {
-			names = append(names, b.Names(name)...)
+			names = append(names, Names(t, store, name)...)
 		} else {
 			names = append(names, name)
 		}
