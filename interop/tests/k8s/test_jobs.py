@@ -105,14 +105,3 @@ def test_refusal_is_not_retried_and_stops_no_other_shard(installer, kubelet, mes
     assert outcome(kubelet.finish_job()) == ("Failed", "FailedIndexes")
     assert kubelet.exit_codes() == [0] * (SHARDS - 1) + [3]
     assert (len(refused.live()), len(fine.live())) == (10, 2)
-
-
-def test_runs_do_not_overlap(installer, namespace):
-    installer.install("cronjob", {})
-    namespace.patch("cronjob", "maintainer", spec={"schedule": "@every 1s"})
-    until(
-        "a skipped run",
-        lambda: "JobAlreadyActive" in {e["reason"] for e in namespace.all("events")},
-    )
-    assert len(namespace.all("jobs")) == 1
-    namespace.patch("cronjob", "maintainer", spec={"suspend": True})

@@ -107,10 +107,11 @@ def test_chart_refuses_bad_values(cluster, values, complaint):
         render(cluster, values)
 
 
-def test_deadline_leaves_time_to_commit(cluster):
+def test_runs_do_not_overlap_and_have_time_to_commit(cluster):
     base = cluster.kubectl("kustomize", K8S / "cronjob")
     for manifest in base, render(cluster, POLICY | {"cronjob": {"runMinutes": 20000}}):
         (cronjob,) = (o for o in yaml.safe_load_all(manifest) if o["kind"] == "CronJob")
+        assert cronjob["spec"]["concurrencyPolicy"] == "Forbid"
         job = cronjob["spec"]["jobTemplate"]["spec"]
         flags = dict(arg.split("=") for arg in container_of(job["template"])["args"][1:])
         assert job["activeDeadlineSeconds"] == int(flags["--run-time"].removesuffix("m")) * 60 + 300
