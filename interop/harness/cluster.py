@@ -2,11 +2,13 @@
 
 import json
 import os
+import ssl
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPSConnection
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +20,7 @@ T = TypeVar("T")
 TOKEN = "dummy-token"
 CONTROLLERS = "job,cronjob,deployment,replicaset,statefulset,serviceaccount"
 PATIENCE_SECONDS = 120
+APIS = {"jobs": "apis/batch/v1", "cronjobs": "apis/batch/v1", "deployments": "apis/apps/v1"}
 
 
 def until(what: str, probe: Callable[[], T | None]) -> T:
@@ -25,7 +28,7 @@ def until(what: str, probe: Callable[[], T | None]) -> T:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (found := probe()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.3)
+        time.sleep(0.2)
     return found
 
 
@@ -46,6 +49,7 @@ class CommandError(Exception):
 @dataclass(frozen=True)
 class Namespace:
     home: Path
+    port: int
     name: str
 
     def _call(self, tool: str, *args: str | Path, stdin: str = "") -> str:
@@ -66,11 +70,17 @@ class Namespace:
         self.kubectl("apply", "--server-side", "--filename=-", stdin=text)
 
     def get(self, kind: str, name: str) -> Object | None:
-        found = self.kubectl("get", kind, name, "--ignore-not-found", "--output=json")
-        return json.loads(found) if found else None
+        return next((o for o in self.all(kind) if o["metadata"]["name"] == name), None)
 
     def all(self, kind: str) -> list[Object]:
-        return list(json.loads(self.kubectl("get", kind, "--output=json"))["items"])
+        """Asks the server directly, since polling with kubectl would take up a core."""
+        trust = ssl.create_default_context(cafile=self.home / "certs/apiserver.crt")
+        path = f"/{APIS.get(kind, 'api/v1')}/namespaces/{self.name}/{kind}"
+        with closing(HTTPSConnection(HOST, self.port, context=trust, timeout=60)) as server:
+            server.request("GET", path, headers={"Authorization": f"Bearer {TOKEN}"})
+            reply = json.load(server.getresponse())
+        assert "items" in reply, reply
+        return list(reply["items"])
 
     def patch(self, kind: str, name: str, *args: str, **fields: Any) -> None:
         self.kubectl("patch", kind, name, *args, "--type=merge", "--patch", json.dumps(fields))
@@ -80,7 +90,7 @@ class Namespace:
         labels = {f"pod-security.kubernetes.io/{m}": "restricted" for m in ("enforce", "warn")}
         metadata = {"name": name, "labels": labels}
         self.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
-        return Namespace(self.home, name)
+        return Namespace(self.home, self.port, name)
 
 
 def _write_kubeconfig(home: Path, url: str) -> None:
@@ -103,7 +113,7 @@ def control_plane(home: Path) -> Iterator[Namespace]:
     output("openssl", "genrsa", "-out", home / "sa.key", "2048")
     (home / "tokens.csv").write_text(f"{TOKEN},admin,1,system:masters\n")
     _write_kubeconfig(home, f"https://{HOST}:{port}")
-    default = Namespace(home, "default")
+    default = Namespace(home, int(port), "default")
     running: dict[Path, subprocess.Popen[bytes]] = {}
 
     with ExitStack() as stack:

@@ -62,7 +62,7 @@ class Pod:
     def _environment(self) -> dict[str, str]:
         env: dict[str, str] = {}
         for source in self._spec.get("envFrom", []):
-            secret = self._namespace.get("secret", source["secretRef"]["name"])
+            secret = self._namespace.get("secrets", source["secretRef"]["name"])
             assert secret, source
             env |= {name: base64.b64decode(v).decode() for name, v in secret["data"].items()}
         return env | {entry["name"]: self._value(entry) for entry in self._spec["env"]}
@@ -96,7 +96,7 @@ class Pod:
             folder = self._volume(volume["name"])
             folder.mkdir(parents=True, exist_ok=True)
             if "emptyDir" not in volume:
-                config = self._namespace.get("configmap", volume["configMap"]["name"])
+                config = self._namespace.get("configmaps", volume["configMap"]["name"])
                 assert config, volume
                 _project(folder, config["data"])
 

@@ -1,4 +1,4 @@
-# Several shards or Pods may report one table, so each rule takes one value for it.
+# Several shards or Pods may report one table, so each rule takes its worst value.
 groups:
   - name: maintainer
     rules:
@@ -23,10 +23,10 @@ groups:
         # serve says when a pass is due. A CronJob does not, and is taken to run at least daily.
         expr: |
           (
-            time() - max by (table) (maintainer_table_next_pass_timestamp_seconds) > 3 * 3600
+            time() - min by (table) (maintainer_table_next_pass_timestamp_seconds) > 3 * 3600
             or
             (
-              time() - max by (table) (maintainer_table_last_success_timestamp_seconds) > 26 * 3600
+              time() - min by (table) (maintainer_table_last_success_timestamp_seconds) > 26 * 3600
               unless on (table) maintainer_table_next_pass_timestamp_seconds
             )
           )
@@ -39,7 +39,7 @@ groups:
           runbook: docs/runbook.md#maintainertableoverdue
 
       - alert: MaintainerWorkPutOff
-        # Four days, since a window on weekdays puts work off for three.
+        # Four days, since what is left on a Friday may have no window until Monday.
         expr: |
           time() - min by (table, operation) (maintainer_job_backlog_since_timestamp_seconds) > 4 * 86400
           unless on (table) maintainer_table_paused == 1
@@ -52,7 +52,7 @@ groups:
       - alert: MaintainerErasureAtRisk
         # A healthy table also nears its deadline before each purge.
         expr: |
-          (max by (table) (maintainer_table_erasure_deadline_timestamp_seconds) - time() >= 0 < 86400)
+          (min by (table) (maintainer_table_erasure_deadline_timestamp_seconds) - time() >= 0 < 86400)
           and on (table)
           (maintainer_table_consecutive_failures > 0 or maintainer_table_paused == 1 or maintainer_table_refused == 1)
         for: 15m
@@ -63,12 +63,21 @@ groups:
 
       - alert: MaintainerErasureDeadlineMissed
         # A pause does not excuse this one.
-        expr: time() > max by (table) (maintainer_table_erasure_deadline_timestamp_seconds)
+        expr: time() > min by (table) (maintainer_table_erasure_deadline_timestamp_seconds)
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "Rows deleted from {{ $labels.table }} may outlive its erasure deadline."
           runbook: docs/runbook.md#maintainererasuredeadlinemissed
+
+      - alert: MaintainerSearchFailing
+        # A table that is not found has no metrics of its own to fire on.
+        expr: max(maintainer_search_failures) > 0
+        for: 90m
+        labels: {severity: warning}
+        annotations:
+          summary: "The search for tables could not read {{ $value }} of its folders."
+          runbook: docs/runbook.md#maintainersearchfailing
 
       - alert: MaintainerPolicyInvalid
         expr: maintainer_policy_valid == 0

@@ -59,8 +59,8 @@ tests:
     input_series:
       - {series: 'maintainer_table_last_success_timestamp_seconds{table="forgotten"}', values: '-90000x80'}
       - {series: 'maintainer_table_refused{table="forgotten"}', values: '0x80'}
-      - {series: 'maintainer_table_last_success_timestamp_seconds{table="moved",shard="7"}', values: '-900000x80'}
-      - {series: 'maintainer_table_last_success_timestamp_seconds{table="moved",shard="0"}', values: '0x80'}
+      - {series: 'maintainer_table_last_success_timestamp_seconds{table="spread",shard="7"}', values: '-90000x80'}
+      - {series: 'maintainer_table_last_success_timestamp_seconds{table="spread",shard="0"}', values: '0x80'}
       - {series: 'maintainer_table_last_success_timestamp_seconds{table="refused"}', values: '-900000x80'}
       - {series: 'maintainer_table_refused{table="refused"}', values: '1x80'}
     alert_rule_test:
@@ -71,6 +71,10 @@ tests:
           - exp_labels: {severity: warning, table: forgotten}
             exp_annotations:
               summary: forgotten is overdue for a pass.
+              runbook: docs/runbook.md#maintainertableoverdue
+          - exp_labels: {severity: warning, table: spread}
+            exp_annotations:
+              summary: spread is overdue for a pass.
               runbook: docs/runbook.md#maintainertableoverdue
 
   - name: work may wait over a weekend or a pause, but not for four days
@@ -121,10 +125,11 @@ tests:
               summary: refused is stalled, and will miss its erasure deadline within a day.
               runbook: docs/runbook.md#maintainererasureatrisk
 
-  - name: a missed deadline fires even in a pause
+  - name: a missed deadline fires even in a pause, and for one shard alone
     interval: 1m
     input_series:
-      - {series: 'maintainer_table_erasure_deadline_timestamp_seconds{table="missed"}', values: '600x20'}
+      - {series: 'maintainer_table_erasure_deadline_timestamp_seconds{table="missed",shard="0"}', values: '900000x20'}
+      - {series: 'maintainer_table_erasure_deadline_timestamp_seconds{table="missed",shard="1"}', values: '600x20'}
       - {series: 'maintainer_table_paused{table="missed"}', values: '1x20'}
       - {series: 'maintainer_table_erasure_deadline_timestamp_seconds{table="purged"}', values: '600x9 900000x10'}
     alert_rule_test:
@@ -136,6 +141,21 @@ tests:
             exp_annotations:
               summary: Rows deleted from missed may outlive its erasure deadline.
               runbook: docs/runbook.md#maintainererasuredeadlinemissed
+
+  - name: a search that fails for more than one hourly run fires
+    interval: 1m
+    input_series:
+      - {series: 'maintainer_search_failures{shard="0"}', values: '2x100 0x10'}
+    alert_rule_test:
+      - {eval_time: 1h, alertname: MaintainerSearchFailing, exp_alerts: []}
+      - eval_time: 95m
+        alertname: MaintainerSearchFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The search for tables could not read 2 of its folders.
+              runbook: docs/runbook.md#maintainersearchfailing
+      - {eval_time: 105m, alertname: MaintainerSearchFailing, exp_alerts: []}
 
   - name: a rejected policy fires for its instance
     interval: 1m

@@ -50,9 +50,10 @@ def kubelet(namespace, image, tmp_path_factory):
     kubelet.close()
 
 
-@pytest.fixture(params=["kustomize", "helm"])
-def installer(request, namespace, maintainer, tmp_path):
-    installer = Installer(namespace, request.param, tmp_path)
+@pytest.fixture
+def installer(tool, namespace, maintainer, tmp_path):
+    """Most tests take one tool, since test_manifests.py shows that both make the same."""
+    installer = Installer(namespace, tool, tmp_path)
     installer.store_credentials(MinIO(maintainer).variables)
     return installer
 

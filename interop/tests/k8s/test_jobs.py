@@ -41,6 +41,7 @@ def wide(maintainer):
     return table
 
 
+@pytest.mark.parametrize("tool", ["kustomize", "helm"])
 def test_indexed_job_outlives_a_killed_pod(installer, kubelet, hold, messy, wide):
     small = [messy() for _ in range(5)]
     rows = {table: table.rows() for table in [*small, wide]}
@@ -70,6 +71,7 @@ def test_indexed_job_outlives_a_killed_pod(installer, kubelet, hold, messy, wide
     assert sum(commit["operation"] == "OPTIMIZE" for commit in history) > 1
 
 
+@pytest.mark.parametrize("tool", ["kustomize"])
 def test_evicted_pod_commits_its_work_and_is_not_counted(installer, kubelet, hold, messy):
     table = messy()
     rows = table.rows()
@@ -90,6 +92,7 @@ def test_evicted_pod_commits_its_work_and_is_not_counted(installer, kubelet, hol
     assert table.rows() == rows
 
 
+@pytest.mark.parametrize("tool", ["helm"])
 def test_bad_policy_is_not_retried(installer, kubelet):
     installer.install("cronjob", {"tabels": []})
     installer.fire()
@@ -97,6 +100,7 @@ def test_bad_policy_is_not_retried(installer, kubelet):
     assert kubelet.exit_codes() == [2]
 
 
+@pytest.mark.parametrize("tool", ["kustomize"])
 def test_refusal_is_not_retried_and_stops_no_other_shard(installer, kubelet, messy):
     refused, fine = messy(), messy()
     tables = [{"path": refused.uri}, {"path": fine.uri, "commit": "conditional"}]

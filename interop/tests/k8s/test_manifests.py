@@ -45,7 +45,7 @@ def admitted_pod(namespace, shape):
 
 
 def test_restricted_rejects_a_pod_and_a_template_that_could_run_as_root(namespace):
-    until("the default account", lambda: namespace.get("serviceaccount", "default"))
+    until("the default account", lambda: namespace.get("serviceaccounts", "default"))
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "bad"}}
     with pytest.raises(CommandError, match=r"forbidden: violates PodSecurity .restricted"):
         namespace.apply(pod | {"spec": {"containers": [WRITER]}})
@@ -59,7 +59,7 @@ def test_every_base_is_tested():
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_base_and_chart_make_the_same_container(cluster, namespace, shape):
+def test_base_and_chart_make_the_same(cluster, namespace, shape):
     namespace.kubectl("apply", "--kustomize", K8S / shape)
     other = cluster.restricted(f"{namespace.name}-chart")
     other.apply(render(other, SHAPES[shape] | POLICY | {"credentialsSecret": SECRET}))
@@ -71,6 +71,10 @@ def test_base_and_chart_make_the_same_container(cluster, namespace, shape):
         return container
 
     assert effective(admitted_pod(namespace, shape)) == effective(admitted_pod(other, shape))
+    cronjobs = [cronjob["spec"] for n in (namespace, other) for cronjob in n.all("cronjobs")]
+    for spec in cronjobs:
+        del spec["jobTemplate"]["spec"]["template"]
+    assert cronjobs == cronjobs[::-1]
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -128,7 +132,7 @@ def test_component_adds_the_sidecar_only_where_asked(namespace, tmp_path):
     (tmp_path / "kustomization.yaml").write_text(json.dumps(overlay))
     namespace.kubectl("apply", "--kustomize", tmp_path)
 
-    spec = until("a Pod", lambda: namespace.get("pod", "writer-0"))["spec"]
+    spec = until("a Pod", lambda: namespace.get("pods", "writer-0"))["spec"]
     assert [c["restartPolicy"] for c in spec["initContainers"]] == ["Always"]
     assert "own" in {volume["name"] for volume in spec["volumes"]}
-    assert "initContainers" not in namespace.get("deployment", "other")["spec"]["template"]["spec"]
+    assert "initContainers" not in namespace.get("deployments", "other")["spec"]["template"]["spec"]

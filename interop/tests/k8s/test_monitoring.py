@@ -3,12 +3,11 @@
 import json
 import re
 import subprocess
-from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import pytest
 import yaml
-from deltalake import write_deltalake
+from deltalake import DeltaTable, write_deltalake
 
 from harness.cluster import output, until
 from harness.deploy import K8S, ROOT
@@ -40,11 +39,10 @@ def labels_in(expression):
 def exposed(maintainer, tmp_path_factory):
     """The labels of each metric, from serving one table with a deadline and one that must wait."""
     folder = tmp_path_factory.mktemp("served")
-    for name in ["erased", "waiting"] * 6:
-        write_deltalake(folder / name, pa.table({"id": [1]}), mode="append")
-    closed = (datetime.now(UTC) + timedelta(days=3)).strftime("%a")
-    tables = [{"path": "erased", "purge": {"erase_within": "30d"}}]
-    tables.append({"path": "waiting", "window": closed})
+    for n, name in enumerate(["erased", "waiting"] * 6):
+        write_deltalake(folder / name, pa.table({"id": [n]}), mode="append")
+    DeltaTable(folder / "waiting").update({"id": "-1"}, predicate="id = 1")
+    tables = [{"path": "erased", "purge": {"erase_within": "30d"}}, {"path": "waiting"}]
     policy = {"version": 1, "defaults": {"schedule": "@every 1s"}, "tables": tables}
     (folder / "policy.json").write_text(json.dumps(policy))
     address = f"{HOST}:{free_ports(1)[0]}"
@@ -71,8 +69,8 @@ def test_queries_use_only_what_the_binary_exposes(exposed):
         metrics = metrics_in(expression)
         assert metrics, expression
         assert metrics <= exposed.keys(), expression
-        for metric in metrics:
-            assert labels_in(expression) <= exposed[metric] | ADDED_LABELS, expression
+        labels = ADDED_LABELS.union(*(exposed[metric] for metric in metrics))
+        assert labels_in(expression) <= labels, expression
 
 
 def test_panels_are_valid_promql(tmp_path):

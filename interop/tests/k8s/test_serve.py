@@ -16,7 +16,7 @@ def gauge(pod, name):
     return float(re.search(rf"^{name} (\S+)$", pod.get("/metrics"), re.MULTILINE)[1])
 
 
-@pytest.mark.parametrize("shape", ["serve", "sidecar"])
+@pytest.mark.parametrize(("tool", "shape"), [("helm", "serve"), ("kustomize", "sidecar")])
 def test_serves_reloads_and_stops(installer, namespace, kubelet, messy, shape):
     first, second = messy(), messy()
     installer.install(shape, policy(first))
@@ -39,6 +39,7 @@ def test_serves_reloads_and_stops(installer, namespace, kubelet, messy, shape):
     assert [row["id"] for row in second.rows()] == list(range(20))
 
 
+@pytest.mark.parametrize("tool", ["kustomize"])
 def test_budget_and_threads_follow_other_limits(installer, namespace, kubelet, messy):
     installer.install("serve", policy(messy()))
     limits = "--limits=cpu=2500m,memory=4Gi"
