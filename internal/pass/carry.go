@@ -136,4 +136,5 @@ func (j *JobReport) add(result compact.Result) {
 	j.Rows, j.RowsPurged = j.Rows+result.Rows, j.RowsPurged+result.RowsPurged
 	j.Versions, j.FilesDeferred = append(j.Versions, result.Versions...), int64(result.FilesDeferred)
 	j.BytesDeferred, j.Conflicts = result.BytesDeferred, j.Conflicts+int64(result.Conflicts)
+	j.FilesDiscarded += int64(result.FilesDiscarded)
 }

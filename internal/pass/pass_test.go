@@ -259,7 +259,7 @@ func TestLostBinIsPlannedAgain(t *testing.T) {
 		return proceed()
 	}}
 	report := do(t, table.Open(rival), pass.Order{Job: pass.Compact})
-	if len(report.Versions) != 2 || report.Status != pass.Done || len(table.Live()) != 2 || len(table.IDs()) != 50 {
+	if len(report.Versions) != 2 || report.FilesDiscarded != 1 || report.Conflicts != 2 || report.Status != pass.Done || len(table.Live()) != 2 || len(table.IDs()) != 50 {
 		t.Fatalf("%+v left %d files with %d rows", report, len(table.Live()), len(table.IDs()))
 	}
 }

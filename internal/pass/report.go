@@ -122,15 +122,16 @@ type JobReport struct {
 	Files int64 `json:"files"`
 	Bytes int64 `json:"bytes"`
 
-	FilesAdded    int64   `json:"files_added,omitempty"`
-	BytesAdded    int64   `json:"bytes_added,omitempty"`
-	Rows          int64   `json:"rows,omitempty"`
-	RowsPurged    int64   `json:"rows_purged,omitempty"`
-	FilesDeferred int64   `json:"files_deferred,omitempty"`
-	BytesDeferred int64   `json:"bytes_deferred,omitempty"`
-	Conflicts     int64   `json:"conflicts,omitempty"`
-	Versions      []int64 `json:"versions,omitempty"`
-	Seconds       float64 `json:"seconds"`
+	FilesAdded     int64   `json:"files_added,omitempty"`
+	BytesAdded     int64   `json:"bytes_added,omitempty"`
+	Rows           int64   `json:"rows,omitempty"`
+	RowsPurged     int64   `json:"rows_purged,omitempty"`
+	FilesDeferred  int64   `json:"files_deferred,omitempty"`
+	BytesDeferred  int64   `json:"bytes_deferred,omitempty"`
+	Conflicts      int64   `json:"conflicts,omitempty"`
+	FilesDiscarded int64   `json:"files_discarded,omitempty"`
+	Versions       []int64 `json:"versions,omitempty"`
+	Seconds        float64 `json:"seconds"`
 	Traffic
 
 	DeferredSince time.Time `json:"deferred_since,omitzero"`

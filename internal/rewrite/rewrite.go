@@ -70,6 +70,9 @@ type Result struct {
 	// Conflicts counts the versions that another writer took first, and the bins that were given up.
 	Conflicts int
 
+	// FilesDiscarded were written for bins that were then given up.
+	FilesDiscarded int
+
 	// FilesDeferred were given up to other writers. A new plan may take them again.
 	FilesDeferred      int
 	BytesDeferred      int64
@@ -208,6 +211,7 @@ func (r *run) commit(interruptible context.Context) error {
 	r.result.Conflicts += outcome.Races
 	for _, bin := range outcome.Lost {
 		r.giveUp(bin.Inputs)
+		r.result.FilesDiscarded += len(bin.Outputs)
 	}
 	if len(outcome.Committed) == 0 {
 		return err
