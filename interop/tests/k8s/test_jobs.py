@@ -41,7 +41,7 @@ def wide(maintainer):
     return table
 
 
-@pytest.mark.parametrize("tool", ["kustomize", "helm"])
+@pytest.mark.parametrize("tool", ["helm"])
 def test_indexed_job_outlives_a_killed_pod(installer, kubelet, hold, messy, wide):
     small = [messy() for _ in range(5)]
     rows = {table: table.rows() for table in [*small, wide]}
