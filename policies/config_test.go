@@ -230,3 +230,10 @@ func TestTheSchemaAndTheLoaderAgreeOnTheExamples(t *testing.T) {
 		}
 	}
 }
+
+func TestJSONsOwnEscapes(t *testing.T) {
+	config, err := load(t, "{\n\t\"tables\": [{\"path\": \"s3:\\/\\/lake\\/t\", \"name\": \"\\ud83d\\ude00 \\\"\\u00e9\\\\\"}]\n}")
+	if must(t, err); config.Tables[0].Location != "s3://lake/t" || config.Tables[0].Name != `😀 "é\` {
+		t.Errorf("the table is %+v", config.Tables[0])
+	}
+}

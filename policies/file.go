@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -99,7 +101,7 @@ func readFile(path string) ([]byte, error) {
 
 func parseDocument(name string, data []byte) (*yaml.Node, *Fault) {
 	var document, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder := yaml.NewDecoder(bytes.NewReader(respelt(data)))
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, &Fault{File: name, Err: errors.New("it is empty; it needs at least `version: 1` and a list of `tables`")}
 	} else if err != nil {
@@ -109,6 +111,20 @@ func parseDocument(name string, data []byte) (*yaml.Node, *Fault) {
 		return nil, &Fault{name, second.Line, errors.New("it holds more than one YAML document; remove the --- between them")}
 	}
 	return document.Content[0], nil
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// respelt rewrites a JSON file's strings, since YAML lacks its surrogate pairs. The lines stay as they are.
+func respelt(data []byte) []byte {
+	if !json.Valid(bytes.TrimPrefix(data, []byte("\ufeff"))) || !utf8.Valid(data) {
+		return data
+	}
+	return jsonString.ReplaceAllFunc(data, func(literal []byte) []byte {
+		var text string
+		_ = json.Unmarshal(literal, &text) // it is valid
+		return []byte(strconv.QuoteToASCII(text))
+	})
 }
 
 var (
