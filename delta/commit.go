@@ -32,12 +32,12 @@ type Commit struct {
 
 // ReadCommit reads a whole commit.
 func (t *Table) ReadCommit(ctx context.Context, version int64) (*Commit, error) {
-	return (&jsonFiles{store: t.Store}).commit(ctx, version)
+	return (&logFiles{store: t.Store}).commit(ctx, version)
 }
 
-func (j *jsonFiles) commit(ctx context.Context, version int64) (*Commit, error) {
+func (l *logFiles) commit(ctx context.Context, version int64) (*Commit, error) {
 	c, name := &Commit{Version: version, changes: new(changes)}, logdir.CommitName(version)
-	err := j.each(ctx, name, func(b *block, lines []byte) error {
+	err := l.each(ctx, name, func(b *block, lines []byte) error {
 		var earlier changes
 		err := b.parse(lines, true, &earlier)
 		c.changes.precede(&earlier)
@@ -68,7 +68,7 @@ func (s *State) Recent(ctx context.Context, limit int, visit func(*Commit) bool)
 	for next, size := s.Version, 1; next >= 0 && limit > 0; size = min(4*size, s.Table.readAhead()) {
 		batch := make([]*Commit, min(int64(size), int64(limit), next+1))
 		err := parallel.Each(ctx, len(batch), len(batch), func(ctx context.Context, i int) (err error) {
-			if batch[i], err = s.json.commit(ctx, next-int64(i)); errors.Is(err, fs.ErrNotExist) {
+			if batch[i], err = s.log.commit(ctx, next-int64(i)); errors.Is(err, fs.ErrNotExist) {
 				return nil
 			}
 			return err

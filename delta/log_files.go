@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/storage"
 )
 
@@ -15,7 +16,7 @@ const (
 	blockBytes   = 1 << 20
 	maxLineBytes = 64 << 20
 
-	// keptBytes bounds the commits that a State keeps from reading its own
+	// keptBytes bounds the files that a State keeps from reading its own
 	// actions, so that replaying their files fetches them no second time.
 	keptBytes = 16 << 20
 )
@@ -25,32 +26,33 @@ var (
 	blocks      = sync.Pool{New: func() any { return new(block) }}
 )
 
-// jsonFiles reads JSON log files in blocks, from the end back, which is the
+// logFiles reads log files. It takes JSON ones in blocks, from the end back, which is the
 // order of replay. No commit is too large for memory.
-type jsonFiles struct {
+type logFiles struct {
 	store storage.Store
 
-	mu   sync.Mutex
-	kept map[string][]byte
-	size int
+	mu          sync.Mutex
+	kept        map[string][]byte
+	checkpoints map[string]*parquet.File
+	size        int
 }
 
 // each hands visit the file's blocks. A block is visit's to return to the pool.
-func (j *jsonFiles) each(ctx context.Context, name string, visit func(b *block, lines []byte) error) error {
-	if err := j.read(ctx, name, visit); err != nil {
+func (l *logFiles) each(ctx context.Context, name string, visit func(b *block, lines []byte) error) error {
+	if err := l.read(ctx, name, visit); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
 }
 
-func (j *jsonFiles) read(ctx context.Context, name string, visit func(b *block, lines []byte) error) error {
-	j.mu.Lock()
-	kept := j.kept[name]
-	j.mu.Unlock()
+func (l *logFiles) read(ctx context.Context, name string, visit func(b *block, lines []byte) error) error {
+	l.mu.Lock()
+	kept := l.kept[name]
+	l.mu.Unlock()
 	if kept != nil {
 		return visit(blocks.Get().(*block), kept)
 	}
-	file, err := j.store.Open(ctx, name)
+	file, err := l.store.Open(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -65,7 +67,7 @@ func (j *jsonFiles) read(ctx context.Context, name string, visit func(b *block, 
 			return err
 		}
 		if end -= int64(len(lines)); int64(len(lines)) == file.Size() {
-			j.keep(name, lines)
+			l.keep(name, lines)
 		}
 		if err := visit(b, lines); err != nil {
 			return err
@@ -94,11 +96,11 @@ func (b *block) readLines(file storage.Reader, end int64) ([]byte, error) {
 	}
 }
 
-func (j *jsonFiles) keep(name string, data []byte) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.kept != nil && j.size+len(data) <= keptBytes {
-		j.kept[name], j.size = bytes.Clone(data), j.size+len(data)
+func (l *logFiles) keep(name string, data []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.kept != nil && l.size+len(data) <= keptBytes {
+		l.kept[name], l.size = bytes.Clone(data), l.size+len(data)
 	}
 }
 
@@ -110,9 +112,9 @@ func damaged(err error) error {
 }
 
 // changes reads the actions that name no data file.
-func (j *jsonFiles) changes(ctx context.Context, name string) (*changes, error) {
+func (l *logFiles) changes(ctx context.Context, name string) (*changes, error) {
 	all := new(changes)
-	return all, j.each(ctx, name, func(b *block, lines []byte) error {
+	return all, l.each(ctx, name, func(b *block, lines []byte) error {
 		defer blocks.Put(b)
 		var earlier changes
 		err := b.parse(lines, false, &earlier)
@@ -123,8 +125,8 @@ func (j *jsonFiles) changes(ctx context.Context, name string) (*changes, error) 
 }
 
 // files visits the file actions, last to first.
-func (j *jsonFiles) files(ctx context.Context, name string, visit func(*FileAction) error) error {
-	return j.each(ctx, name, func(b *block, lines []byte) error {
+func (l *logFiles) files(ctx context.Context, name string, visit func(*FileAction) error) error {
+	return l.each(ctx, name, func(b *block, lines []byte) error {
 		if err := b.parse(lines, true, nil); err != nil {
 			return damaged(err)
 		}

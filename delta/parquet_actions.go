@@ -12,23 +12,52 @@ import (
 
 var checkpointSchemas parquet.SchemaCache
 
-func readParquet(ctx context.Context, store storage.Store, name string, read func(*parquet.File) error) (err error) {
+// parquet hands read a checkpoint file.
+func (l *logFiles) parquet(ctx context.Context, name string, read func(*parquet.File) error) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("%s: %w", name, err)
 		}
 	}()
 	defer parallel.Recover(&err)
-	source, err := store.Open(ctx, name)
+	l.mu.Lock()
+	file := l.checkpoints[name]
+	l.mu.Unlock()
+	if file != nil {
+		return read(file)
+	}
+	source, err := l.store.Open(ctx, name)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	file, err := parquet.Open(source, source.Size(), &checkpointSchemas)
+	if source.Size() > blockBytes {
+		file, err = parquet.Open(source, source.Size(), &checkpointSchemas)
+	} else {
+		file, err = l.keepCheckpoint(name, source)
+	}
 	if err != nil {
 		return err
 	}
 	return read(file)
+}
+
+// keepCheckpoint reads a small one whole, since its files are asked for next.
+func (l *logFiles) keepCheckpoint(name string, source storage.Reader) (*parquet.File, error) {
+	data := make([]byte, source.Size())
+	if n, err := source.ReadAt(data, 0); n < len(data) {
+		return nil, fmt.Errorf("read %d bytes: %w", len(data), err)
+	}
+	file, err := parquet.OpenBytes(data, &checkpointSchemas)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err == nil && l.kept != nil && l.size+len(data) <= keptBytes {
+		if l.size += len(data); l.checkpoints == nil {
+			l.checkpoints = map[string]*parquet.File{}
+		}
+		l.checkpoints[name] = file
+	}
+	return file, err
 }
 
 // eachBatch calls read for every batch of a reader.

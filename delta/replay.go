@@ -59,9 +59,9 @@ func (s *State) replay(ctx context.Context, want Want, visit func(*FileAction) e
 	}
 	for _, name := range s.checkpoint {
 		if isJSON(name) {
-			err = s.json.files(ctx, name, unseen)
+			err = s.log.files(ctx, name, unseen)
 		} else {
-			err = readParquet(ctx, s.Table.Store, name, func(f *parquet.File) error { return readFiles(ctx, f, want, unseen) })
+			err = s.log.parquet(ctx, name, func(f *parquet.File) error { return readFiles(ctx, f, want, unseen) })
 		}
 		if err != nil {
 			return err
@@ -98,7 +98,7 @@ func (s *State) eachInReverse(ctx context.Context, names []string, visit func(in
 		for ; next >= 0 && len(queue) < s.Table.readAhead(); next-- {
 			p := &parsing{index: next, blocks: make(chan *block)}
 			queue = append(queue, p)
-			running.Go(func() { p.run(ctx, s.json, names[p.index]) })
+			running.Go(func() { p.run(ctx, s.log, names[p.index]) })
 		}
 		p := queue[0]
 		for b := range p.blocks {
@@ -113,7 +113,7 @@ func (s *State) eachInReverse(ctx context.Context, names []string, visit func(in
 	return nil
 }
 
-func (p *parsing) run(ctx context.Context, files *jsonFiles, name string) {
+func (p *parsing) run(ctx context.Context, files *logFiles, name string) {
 	defer close(p.blocks)
 	defer parallel.Recover(&p.err)
 	p.err = files.each(ctx, name, func(b *block, lines []byte) error {

@@ -22,7 +22,7 @@ func (s *State) MemoryForFiles() int64 { return s.logWeight }
 
 // Shrink lets go of the commits that were cached, and returns about how much memory is still held.
 func (s *Snapshot) Shrink() int64 {
-	s.json = &jsonFiles{store: s.Table.Store}
+	s.log = &logFiles{store: s.Table.Store}
 	const pointer, entry, fixed = 8, 128, 4096
 	return s.builder.bytes + int64(pointer*cap(s.Files)+len(s.Metadata.SchemaString)+entry*(len(s.changes)+len(s.Txns))+fixed)
 }

@@ -46,7 +46,7 @@ type State struct {
 	checksummed int64    // the version that was listed with a checksum file, or -1
 	logWeight   int64
 	head        head
-	json        *jsonFiles
+	log         *logFiles
 }
 
 func (t *Table) readState(ctx context.Context, version int64) (*State, error) {
@@ -57,7 +57,7 @@ func (t *Table) readState(ctx context.Context, version int64) (*State, error) {
 	s := &State{
 		Table: t, Version: segment.Version, CheckpointVersion: segment.CheckpointVersion,
 		Txns: map[string]Txn{}, Domains: map[string]string{},
-		json: &jsonFiles{store: t.Store, kept: map[string][]byte{}},
+		log: &logFiles{store: t.Store, kept: map[string][]byte{}},
 	}
 	if s.head, err = headOf(segment.Head); err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (t *Table) readState(ctx context.Context, version int64) (*State, error) {
 		return nil
 	}}
 	err = parallel.Each(ctx, len(names), t.readAhead(), func(ctx context.Context, i int) error {
-		c, err := s.json.changesOfAny(ctx, names[i])
+		c, err := s.log.changesOfAny(ctx, names[i])
 		if err != nil {
 			return err
 		}
@@ -98,12 +98,12 @@ func (t *Table) readState(ctx context.Context, version int64) (*State, error) {
 func isJSON(name string) bool { return strings.HasSuffix(name, ".json") }
 
 // changesOfAny is changes for a log file in either format.
-func (j *jsonFiles) changesOfAny(ctx context.Context, name string) (*changes, error) {
+func (l *logFiles) changesOfAny(ctx context.Context, name string) (*changes, error) {
 	if isJSON(name) {
-		return j.changes(ctx, name)
+		return l.changes(ctx, name)
 	}
 	c := new(changes)
-	return c, readParquet(ctx, j.store, name, func(file *parquet.File) error {
+	return c, l.parquet(ctx, name, func(file *parquet.File) error {
 		c.weight = file.Rows * bytesPerFile
 		return readChanges(ctx, file, c)
 	})
@@ -120,7 +120,7 @@ func (c *changes) sidecarNames() []string {
 
 // Sidecars names the sidecar files that a checkpoint file refers to.
 func (t *Table) Sidecars(ctx context.Context, checkpoint string) ([]string, error) {
-	c, err := (&jsonFiles{store: t.Store}).changesOfAny(ctx, checkpoint)
+	c, err := (&logFiles{store: t.Store}).changesOfAny(ctx, checkpoint)
 	return c.sidecarNames(), err
 }
 
