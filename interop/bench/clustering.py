@@ -7,12 +7,10 @@ Every figure comes from the table's log or the operating system, none from maint
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import mean
@@ -20,32 +18,14 @@ from statistics import mean
 from deltalake import DeltaTable
 
 from bench import cluster_tables as tables
+from bench.limits import MIB, Bench
 from harness import log, rs, spark
 from harness.maintainer import Maintainer
 
-MIB = 2**20
 XY = ("x", "y")
 BY_XY = ("zorder", "--by", ",".join(XY))
 VISIT_KEYS = ("account", "time", "url")
 FULL_EVERY = 10
-
-
-@dataclass
-class Bench:
-    maintainer: Maintainer
-    scratch: Path
-    options: argparse.Namespace
-    missed: bool = False
-
-    def limit(self, what: str, value: float, most: float) -> None:
-        self.missed |= value > most
-        verdict = "MISSED" if value > most else "ok"
-        print(f"{what}: {value:.2f} (limit {most:g}, {verdict})", flush=True)
-
-    def require(self, holds: bool, otherwise: str) -> None:
-        if not holds:
-            self.missed = True
-            print(f"MISSED: {otherwise}", flush=True)
 
 
 def rewritten(table: Path, since: int) -> list[log.Action]:
@@ -134,22 +114,17 @@ def sort_within_budget(bench: Bench, source: Path) -> float:
     """Clusters a copy under a memory limit, and returns the seconds that it took."""
     with tempfile.TemporaryDirectory(dir=bench.scratch) as folder:
         table = tables.copy(source, Path(folder, "table"))
-        usage, spill = Path(folder, "usage"), Path(folder, "spill")
+        spill = Path(folder, "spill")
         spill.mkdir()
         before, inputs = tables.checksum(table), set(log.live_files(table))
-        # A child of this process would start with our peak RSS as its own. GNU time's is tiny.
-        command = ["time", "--format=%e %M", f"--output={usage}", str(bench.maintainer.binary)]
-        command += [*BY_XY, str(table), "--curve", bench.options.curve]
-        command += ["--memory", "256MiB", "--spill-dir", str(spill)]
-        env = {k: v for k, v in os.environ.items() if not k.startswith("MAINTAINER_")}
-        subprocess.run(command, env=env, check=True, stdout=subprocess.DEVNULL)
-        seconds, kib = map(float, usage.read_text().split())
+        limits = ("--memory", "256MiB", "--spill-dir", str(spill))
+        usage = bench.measure(*BY_XY, table, "--curve", bench.options.curve, *limits)
         what = f"{before[0]:,} rows, {tables.size(log.live(source)) / MIB:,.0f} MiB"
-        bench.limit(f"{what}, in {seconds:.1f} s; peak RSS in MiB", kib / 1024, 320)
+        bench.limit(f"{what}, in {usage.seconds:.1f} s; peak RSS in MiB", usage.peak_mib, 320)
         bench.require(not inputs & set(log.live_files(table)), "some files were not clustered")
         bench.require(tables.checksum(table) == before, "the rows changed")
         bench.require(not any(p.is_file() for p in spill.rglob("*")), "spill files were left")
-        return seconds
+        return usage.seconds
 
 
 def memory(bench: Bench, small: Path, large: Path, wide: Path) -> None:

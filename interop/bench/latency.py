@@ -72,12 +72,12 @@ class Proxy:
 
 
 @contextmanager
-def started_proxy(scratch: Path) -> Iterator[Proxy]:
+def started_proxy(scratch: Path, delay: str = DELAY) -> Iterator[Proxy]:
     binary = str(scratch / "proxy")
     subprocess.run(
         ["go", "build", "-o", binary, "."], cwd=Path(__file__).parent / "proxy", check=True
     )
-    command = [binary, "-delay", DELAY, "-port", str(urlsplit(endpoint("MINIO")).port)]
+    command = [binary, "-delay", delay, "-port", str(urlsplit(endpoint("MINIO")).port)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as p:
         yield Proxy(p)
 
