@@ -37,9 +37,12 @@ linters:
             - {pkg: github.com/maintainer/maintainer/vacuum, desc: imports point down}
             - {pkg: github.com/maintainer/maintainer/checkpoint, desc: imports point down}
         below-pass:
-          files: ["!**/internal/cli/*.go", "!**/cmd/**", "!$test"]
+          files: ["!**/internal/{cli,serve,lake,board,metrics,statuspage}/*.go", "!$test"]
           deny:
             - {pkg: github.com/maintainer/maintainer/internal/pass, desc: imports point down}
+        below-commands:
+          files: ["!**/cmd/**", "!$test"]
+          deny:
             - {pkg: github.com/maintainer/maintainer/internal/cli, desc: imports point down}
             - {pkg: github.com/maintainer/maintainer/internal/tabletest, desc: it is for tests}
         planner:
