@@ -55,7 +55,14 @@ type Table struct {
 	// Found means that only a glob names it.
 	Found bool
 
-	id string
+	id      string
+	entries []*entry
+}
+
+// HasEntriesOf reports whether every entry that matches the other table matches
+// this one. Two paths to one table, as through a link, may match different globs.
+func (t Table) HasEntriesOf(other Table) bool {
+	return !slices.ContainsFunc(other.entries, func(e *entry) bool { return !slices.Contains(t.entries, e) })
 }
 
 // ID is the Identity of the table's location.
@@ -106,7 +113,7 @@ func (c *Config) matching(id, location string) []*entry {
 
 // join lays entries over each other, key by key.
 func (c *Config) join(id, location string, entries []*entry) Table {
-	t := Table{id: id, Location: location, Settings: Settings{stores: c.stores, defaults: slices.Clip(c.defaults)}}
+	t := Table{id: id, entries: entries, Location: location, Settings: Settings{stores: c.stores, defaults: slices.Clip(c.defaults)}}
 	t.Settings.store, _ = storeSettings(c.stores, location)
 	for _, e := range entries {
 		t.Settings.defaults, t.Settings.own = append(t.Settings.defaults, e.defaults...), append(t.Settings.own, e.settings...)

@@ -70,6 +70,9 @@ func beneath(folder, location string) ([]string, bool) {
 	return strings.Split(rest, "/"), ok
 }
 
+// top is the start of a location, up to its first slash.
+func top(location string) string { return location[:strings.Index(location, "/")+1] }
+
 func (p pattern) overlaps(other pattern) bool {
 	_, below := beneath(p.id, other.id)
 	_, above := beneath(other.id, p.id)

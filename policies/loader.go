@@ -130,6 +130,12 @@ func (l *loader) exclude(glob *Glob, node *yaml.Node) {
 		excluded, err := l.pattern(text)
 		if strings.HasPrefix(text, "**") {
 			excluded.id, excluded.spelling = glob.id, glob.spelling
+			// It may also name folders above the glob's, unless it then covers them all: **/tmp/** under /tmp.
+			whole := excluded
+			whole.id, whole.spelling = top(glob.id), top(glob.spelling)
+			if !whole.covers(glob.id) && !whole.covers(glob.spelling) {
+				excluded = whole
+			}
 		}
 		// One that can match nothing is a slip, and would leave the tables that it meant to be maintained.
 		if err == nil && !excluded.overlaps(glob.pattern) {

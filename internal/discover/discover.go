@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"net/url"
 	"path"
 	"slices"
@@ -35,6 +36,9 @@ type Search struct {
 	Known func(location string) bool
 }
 
+// ErrAmbiguous is the Miss of a table whose settings depend on the path to it. Its Location is the table's identity.
+var ErrAmbiguous = errors.New("different globs find this table")
+
 // A Miss is a folder that could not be searched.
 type Miss struct {
 	Location string
@@ -44,8 +48,7 @@ type Miss struct {
 // Run returns the listed tables, and then the found ones by location. A folder
 // that cannot be read hides only what is beneath it.
 func (s Search) Run(ctx context.Context) (tables []policies.Table, misses []Miss) {
-	seen := map[string]bool{}
-	var found []policies.Table
+	paths := map[string][]policies.Table{} // to each table, by its identity
 	for _, glob := range s.Config.Globs() {
 		w := walk{Search: s, glob: glob}
 		w.run(ctx)
@@ -54,13 +57,34 @@ func (s Search) Run(ctx context.Context) (tables []policies.Table, misses []Miss
 		}
 		slices.SortFunc(w.found, byLocation)
 		for _, table := range w.found {
-			if !seen[table.ID()] && table.Found {
-				seen[table.ID()], found = true, append(found, table)
+			if table.Found {
+				paths[table.ID()] = append(paths[table.ID()], table)
 			}
+		}
+	}
+	var found []policies.Table
+	for _, id := range slices.Sorted(maps.Keys(paths)) {
+		if table, err := fullest(paths[id]); err != nil {
+			misses = append(misses, Miss{id, err})
+		} else {
+			found = append(found, table)
 		}
 	}
 	slices.SortFunc(found, byLocation)
 	return slices.Concat(s.Config.Tables, found), misses
+}
+
+// fullest chooses, of the paths to one table, one that has the settings of them all. Any other might lack a retention.
+func fullest(paths []policies.Table) (policies.Table, error) {
+	var locations []string
+	for _, table := range paths {
+		if !slices.ContainsFunc(paths, func(other policies.Table) bool { return !table.HasEntriesOf(other) }) {
+			return table, nil
+		}
+		locations = append(locations, table.Location)
+	}
+	return policies.Table{}, fmt.Errorf("%w, as %s, so it is left alone; exclude all but one of those links",
+		ErrAmbiguous, strings.Join(locations, " and "))
 }
 
 func byLocation(a, b policies.Table) int { return cmp.Compare(a.Location, b.Location) }

@@ -102,3 +102,29 @@ func TestAFolderThatCannotBeReadHidesNoOther(t *testing.T) {
 		t.Errorf("the misses are %v", misses)
 	}
 }
+
+func TestATableGetsTheSettingsOfEveryPathToIt(t *testing.T) {
+	dir := t.TempDir()
+	config := tabletest.Policy(t, dir, `tables: [{path: "*/real/*"}, {path: "b/*", vacuum: {retain: 90d}}, {path: "c/*", mode: off}]`)
+	fill(t, config, "a/real/t", "a/real/torn")
+	for link, target := range map[string]string{"b/t": "t", "b/torn": "torn", "c/torn": "torn"} {
+		must(t, os.MkdirAll(filepath.Join(dir, filepath.Dir(link)), 0o700))
+		must(t, os.Symlink("../a/real/"+target, filepath.Join(dir, link)))
+	}
+	misses := wantTables(t, discover.Search{Config: config, Open: pass.OpenStore}, dir, "b/t")
+	if len(misses) != 1 || !errors.Is(misses[0].Err, discover.ErrAmbiguous) || filepath.Base(misses[0].Location) != "torn" {
+		t.Errorf("the misses are %v", misses)
+	}
+}
+
+func TestAnExcludeMayNameFoldersAboveItsGlob(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "scratch")
+	must(t, os.Mkdir(dir, 0o700))
+	config := tabletest.Policy(t, dir, `tables: [{path: "raw/**", exclude: ["**/raw/private/**", "**/scratch/**"]}]`)
+	fill(t, config, "a", "private/t", "b/raw/private/t", "b/private/t", "scratch/t")
+	wantTables(t, discover.Search{Config: config, Open: pass.OpenStore}, filepath.Join(dir, "raw"), "a", "b/private/t")
+	config = tabletest.Policy(t, dir, `tables: [{path: "s3://lake/raw/**", exclude: "**/lake/raw/private"}]`)
+	if config.At("s3://lake/raw/private/t").Found || !config.At("s3://lake/raw/t").Found {
+		t.Error("an exclude that names the bucket went wrong")
+	}
+}

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"time"
@@ -65,6 +66,13 @@ func (s *Server) searched(tables []policies.Table, misses []discover.Miss, start
 		// It may have been there for a tick since the last search.
 		if known := s.tables[t.ID()]; known == nil || known.gone {
 			s.register(t, s.search.last)
+		} else if known.Location != t.Location { // a link to it has come or gone, and with that a glob's settings
+			s.register(t, now())
+		}
+	}
+	for _, miss := range misses {
+		if s.tables[miss.Location] != nil && errors.Is(miss.Err, discover.ErrAmbiguous) {
+			s.remove(miss.Location)
 		}
 	}
 	for id := range s.tables {
@@ -72,16 +80,16 @@ func (s *Server) searched(tables []policies.Table, misses []discover.Miss, start
 			s.remove(id)
 		}
 	}
-	var errors []string
+	var texts []string
 	for _, miss := range misses {
-		if errors = append(errors, miss.Location+": "+miss.Err.Error()); !slices.Contains(s.Board.Lake().SearchErrors, errors[len(errors)-1]) {
+		if texts = append(texts, miss.Location+": "+miss.Err.Error()); !slices.Contains(s.Board.Lake().SearchErrors, texts[len(texts)-1]) {
 			slog.Error("a folder cannot be searched", "folder", miss.Location, "error", miss.Err.Error())
 		}
 	}
 	if !s.Board.Lake().Ready {
 		slog.Info("ready", "tables", len(s.tables))
 	}
-	s.Board.UpdateLake(func(l *board.Lake) { l.Ready, l.SearchErrors = true, errors })
+	s.Board.UpdateLake(func(l *board.Lake) { l.Ready, l.SearchErrors = true, texts })
 	s.search.cancel, s.search.last, s.search.next = nil, started, now().Add(searchEvery)
 	config := s.setup.Search.Config
 	for _, glob := range config.Globs() {
