@@ -86,7 +86,7 @@ func (a *attempt) pause(ctx context.Context, try int) error {
 // put tries one version, and learns from the log what came of it. The store's
 // answer is no proof: a reply can be lost, a retry can collide with its own
 // first try, and after a log clean-up an old version's name is free again.
-func (a *attempt) put(ctx context.Context) error {
+func (a *attempt) put(ctx context.Context) (err error) {
 	version := a.tail.Version + 1
 	data, err := a.encode(ctx, version)
 	if err != nil {
@@ -95,6 +95,12 @@ func (a *attempt) put(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTime)
 	defer cancel()
 	name := logdir.CommitName(version)
+	defer func() {
+		// A caller would take this deadline for its own, which is no failure.
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = fmt.Errorf("write %s: the store did not answer in time", name)
+		}
+	}()
 	// The same bytes go to the same version until someone's commit shows there.
 	for range maxFailedPuts {
 		if err = a.table.Store.PutIfAbsent(ctx, name, data); errors.Is(err, storage.ErrNotWritten) && a.undecided < 0 {
