@@ -1,9 +1,13 @@
 package pass
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"path"
 	"time"
+
+	"github.com/maintainer/maintainer/storage"
 )
 
 const (
@@ -44,11 +48,34 @@ func (p *round) backOff() error {
 	return nil
 }
 
-// count notes how a pass ended. A refusal or an interrupt says nothing of the table's health.
-func (p *round) count(err error) {
+// forgetFailures ends the back-off of every shard, and reports whether any had failed.
+func forgetFailures(ctx context.Context, store storage.Store) (failed bool, err error) {
+	entries, err := store.List(ctx, stateDir, "")
+	if err != nil {
+		return false, err
+	}
+	for _, entry := range entries {
+		name := stateDir + "/" + entry.Name()
+		if isShards, _ := path.Match(shardPrefix+"*.json", entry.Name()); !isShards && name != stateName {
+			continue
+		}
+		m, err := loadMemory(ctx, store, name)
+		if err == nil && m.Failure != nil {
+			m.Failure, m.changed, failed = nil, true, true
+			err = m.save(ctx, store)
+		}
+		if err != nil {
+			return failed, err
+		}
+	}
+	return failed, nil
+}
+
+// count notes how a pass ended. A refusal, or a pass cut short, says nothing of the table's health.
+func (p *round) count(ctx context.Context, err error) {
 	m := p.memory
 	switch {
-	case err == nil && m.Failure != nil:
+	case err == nil && ctx.Err() == nil && m.Failure != nil:
 		m.Failure, m.changed = nil, true
 	case err != nil && StatusOf(err) == Failed:
 		f := &failure{Count: 1, Last: stored(p.table.Clock.Now()), Error: fmt.Sprintf("%.*s", maxErrorBytes, err), Policy: p.PolicyHash}

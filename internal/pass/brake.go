@@ -116,13 +116,11 @@ func (r *Runner) Resume(ctx context.Context, table policies.Table) *TableReport 
 		if err := v.table.Store.Delete(ctx, []string{pauseName}); err != nil {
 			return err
 		}
-		m, err := loadMemory(ctx, v.table.Store, stateName)
-		if err != nil || m.Failure == nil {
-			return err
+		failed, err := forgetFailures(ctx, v.table.Store)
+		if failed {
+			v.report.Reason += "; the next pass will try again, whatever failed before"
 		}
-		m.Failure, m.changed = nil, true
-		v.report.Reason += "; the next pass will try again, whatever failed before"
-		return m.save(ctx, v.table.Store)
+		return err
 	})
 }
 

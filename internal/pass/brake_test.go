@@ -2,6 +2,7 @@ package pass_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"path"
 	"slices"
@@ -11,7 +12,9 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/internal/audit"
+	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/pass"
+	"github.com/maintainer/maintainer/internal/shard"
 	"github.com/maintainer/maintainer/internal/tabletest"
 	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/storage"
@@ -204,5 +207,39 @@ func TestEveryChangeIsOnTheRecordBeforeItIsMade(t *testing.T) {
 	}
 	if table.Sync(); len(ends) != 4 || !slices.Equal(ends["compact"].Versions, []int64{table.Version}) {
 		t.Errorf("the jobs ended with %+v", ends)
+	}
+}
+
+func TestResumeEndsTheBackOffOfEveryShard(t *testing.T) {
+	table := tabletest.New(t, tabletest.Options{})
+	appendFiles(table, "", 2)
+	table.Put(logdir.CommitName(1), []byte("{"))
+	policy, runner := settings(t, "shard_by: partition"), runnerFor(table.Open(nil))
+	passes := func(want pass.Status) {
+		t.Helper()
+		for i := range 3 {
+			runner.Shard = shard.Shard{Index: i, Count: 3}
+			if report := runner.Pass(t.Context(), policy, pass.Turn{}); report.Status != want {
+				t.Errorf("shard %d is %s, want %s", i, report.Status, want)
+			}
+		}
+	}
+	for _, want := range []pass.Status{pass.Failed, pass.Failed, pass.Failed, pass.BackingOff} {
+		passes(want)
+	}
+	succeeded(t, runner.Resume(t.Context(), policy))
+	passes(pass.Failed)
+}
+
+func TestAPassThatIsCutShortClearsNoFailure(t *testing.T) {
+	table := tabletest.New(t, tabletest.Options{})
+	lost := appendFiles(table, "", 6)[0]
+	table.Drop(lost.Path)
+	runnerFor(table.Open(nil)).Pass(t.Context(), settings(t), pass.Turn{})
+	ctx, cancel := context.WithCancelCause(t.Context())
+	defer cancel(nil)
+	report := runnerFor(table.Open(nil)).Pass(ctx, settings(t), pass.Turn{Claimed: func() { cancel(pass.PutOff("no time")) }})
+	if report.Status != pass.Deferred || report.Failures != 1 {
+		t.Errorf("the pass is %+v", report)
 	}
 }

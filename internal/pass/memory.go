@@ -14,7 +14,9 @@ import (
 )
 
 const (
-	stateName    = "_maintainer/state.json"
+	stateDir     = "_maintainer"
+	stateName    = stateDir + "/state.json"
+	shardPrefix  = "shard-" // of the state files of shards that do not own the table
 	stateVersion = 1
 
 	// These are remembered beside the jobs.

@@ -79,7 +79,7 @@ func (r *Runner) visit(ctx context.Context, registered policies.Table, table *de
 		defer parallel.Recover(&err)
 		if v.table == nil {
 			if v.table, err = open(ctx, registered); err != nil {
-				return err
+				return putOffBy(ctx, err)
 			}
 		}
 		before := v.trafficSince(Traffic{})

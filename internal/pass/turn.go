@@ -94,6 +94,12 @@ func (r *Runner) Pass(ctx context.Context, table policies.Table, turn Turn) *Tab
 		turn.Kept.policy, turn.Kept.memory = r.PolicyHash, nil
 	}
 	return r.visit(ctx, table, turn.Kept.table, func(v *visit) error {
+		whole := false // after an error or a panic, the snapshot may be half refreshed
+		defer func() {
+			if !whole {
+				turn.Kept.Drop()
+			}
+		}()
 		p := v.newRound(turn)
 		mode := v.settings.Stated().Mode
 		if mode == policies.Off {
@@ -106,9 +112,8 @@ func (r *Runner) Pass(ctx context.Context, table policies.Table, turn Turn) *Tab
 		keepsState := !v.dryRun && mode == policies.Apply
 		v.dryRun = !keepsState || p.Survey
 		err := putOffBy(ctx, p.take(ctx))
-		if p.shelve(); err != nil && StatusOf(err) != BackingOff {
-			p.Kept.Drop()
-		}
+		p.shelve()
+		whole = err == nil || StatusOf(err) == BackingOff
 		if p.noteDeadline(); keepsState && (err != nil || !p.report.Need.Due) && !p.held {
 			err = p.conclude(ctx, err)
 		}
@@ -173,7 +178,7 @@ func (p *round) recall(ctx context.Context) (err error) {
 		shard = p.Shard.String()
 	}
 	if !p.owner {
-		name = fmt.Sprintf("_maintainer/shard-%d.json", p.Shard.Index)
+		name = fmt.Sprintf("%s/%s%d.json", stateDir, shardPrefix, p.Shard.Index)
 	}
 	p.memory, err = loadMemory(ctx, p.table.Store, name)
 	if p.memory.cover(shard); unsaved {
@@ -185,7 +190,7 @@ func (p *round) recall(ctx context.Context) (err error) {
 
 // conclude writes down what the turn has learnt, but nothing into a folder that is no table of ours.
 func (p *round) conclude(ctx context.Context, err error) error {
-	if p.count(cmp.Or(err, p.setAside)); errors.Is(err, delta.ErrNotATable) || StatusOf(err) == BackingOff ||
+	if p.count(ctx, cmp.Or(err, p.setAside)); errors.Is(err, delta.ErrNotATable) || StatusOf(err) == BackingOff ||
 		len(p.report.Jobs) == 0 && err != nil && StatusOf(err) != Failed {
 		return err
 	}
