@@ -4,6 +4,7 @@ package policies
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -144,6 +145,18 @@ func (s Settings) With(key, value string) (Settings, error) {
 	apply, err := k.parse(value)
 	s.own = append(slices.Clone(s.own), setting{key, "a flag", apply})
 	return s, Invalid(err)
+}
+
+// Equal reports whether two settings say the same, on whichever lines.
+func (s Settings) Equal(other Settings) bool {
+	same := func(a, b setting) bool {
+		var x, y Policy
+		a.apply(&x)
+		b.apply(&y)
+		return a.key == b.key && reflect.DeepEqual(x, y)
+	}
+	return slices.EqualFunc(s.store, other.store, same) && slices.EqualFunc(s.defaults, other.defaults, same) &&
+		slices.EqualFunc(s.own, other.own, same)
 }
 
 // Stated is the policy as far as it can be told without reading the table.

@@ -152,7 +152,8 @@ func clone[V any](m map[pass.Job]V) map[pass.Job]V {
 
 func (t *Table) count(r *pass.TableReport, at time.Time) {
 	t.LastRun, t.Totals = at, clone(t.Totals)
-	if t.Traffic.Add(r.Traffic); pass.Worst(r.Status, pass.Deferred) == pass.Deferred {
+	unreached := r.Status == pass.Deferred && len(r.Jobs) == 0
+	if t.Traffic.Add(r.Traffic); pass.Worst(r.Status, pass.Deferred) == pass.Deferred && !unreached {
 		t.LastSuccess = at
 	}
 	run := Run{At: at, Status: r.Status}

@@ -7,6 +7,7 @@ package lake
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -25,6 +26,9 @@ type Table struct {
 	policies.Table
 	Kept  *pass.Kept
 	Force bool // ignores a back-off
+
+	// Revoked, unless nil, ends the table's part in a pass as an interrupt would. Its cause is a PutOff.
+	Revoked context.Context
 }
 
 // A Lake holds the memory that passes share, however many of them overlap.
@@ -83,6 +87,7 @@ type running struct {
 	Pass
 	tables []Table
 	memory memoryPlan
+	ranked int
 
 	outOfTime   pass.PutOff
 	rewritesEnd time.Time
@@ -99,6 +104,7 @@ func (l *Lake) Run(ctx context.Context, p Pass, tables []Table) {
 	r := &running{Lake: l, Pass: p, tables: tables, memory: planMemory(p.Limits.MemoryBytes, p.Recurring)}
 	r.Runner.DryRun = r.Runner.DryRun || p.Look
 	l.shelf.Capacity.Store(r.memory.shelf)
+	r.Budget = cmp.Or(r.Budget, r.NewBudget())
 	work := ctx
 	if limit := p.Limits.RunTime; limit > 0 && !p.Look {
 		// The last tenth is for the vacuums and checkpoints behind a rewrite that would take all the time there is.
@@ -109,12 +115,21 @@ func (l *Lake) Run(ctx context.Context, p Pass, tables []Table) {
 		defer cancel()
 	}
 	// A lone table has nothing to be ranked against.
-	candidates := []candidate{{}}
-	if len(tables) != 1 || p.Recurring || p.Look {
-		candidates = r.survey(work)
+	if len(tables) == 1 && !p.Recurring && !p.Look {
+		r.work(ctx, work, []candidate{{}})
+		return
 	}
+	for rest := r.surveyOrder(); len(rest) > 0; {
+		var candidates []candidate
+		candidates, rest = r.survey(work, rest)
+		r.work(ctx, work, candidates)
+	}
+}
+
+// work gives candidates their turns until the run time is over, and puts off the others.
+func (r *running) work(ctx, runTime context.Context, candidates []candidate) {
 	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Or(compare(a.survey.Need, b.survey.Need), a.index-b.index) })
-	left := r.takeTurns(work, candidates)
+	left := r.takeTurns(runTime, candidates)
 	r.each(len(left), func(i int) { r.giveUp(ctx, left[i]) })
 }
 
@@ -130,6 +145,19 @@ func (r *running) turn(i int) pass.Turn {
 	return pass.Turn{Only: r.Only, Force: r.tables[i].Force, Kept: r.tables[i].Kept}
 }
 
+func (r *running) pass(ctx context.Context, i int, turn pass.Turn) *pass.TableReport {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if revoked := r.tables[i].Revoked; revoked != nil {
+		end := func() { cancel(context.Cause(revoked)) }
+		defer context.AfterFunc(revoked, end)()
+		if revoked.Err() != nil { // AfterFunc would come a moment late
+			end()
+		}
+	}
+	return r.Runner.Pass(ctx, r.tables[i].Table, turn)
+}
+
 func (r *running) finish(i int, report *pass.TableReport) {
 	if !r.Recurring {
 		r.tables[i].Kept.Drop()
@@ -140,43 +168,11 @@ func (r *running) finish(i int, report *pass.TableReport) {
 // unreached is the report of a table that the pass ended before.
 func (r *running) unreached(ctx context.Context, i int) *pass.TableReport {
 	report := pass.NewReport(r.tables[i].Table)
-	if report.Status, report.Reason = pass.Interrupted, "the pass was interrupted before its turn"; context.Cause(ctx) == error(r.outOfTime) {
-		report.Status, report.Reason = pass.Deferred, string(r.outOfTime)
+	report.Status, report.Reason = pass.Interrupted, "the pass was interrupted before its turn"
+	if reason, ok := errors.AsType[pass.PutOff](context.Cause(ctx)); ok {
+		report.Status, report.Reason = pass.Deferred, string(reason)
 	}
 	return report
-}
-
-func (r *running) survey(ctx context.Context) (candidates []candidate) {
-	var mu sync.Mutex
-	r.each(len(r.tables), func(i int) {
-		if report := r.surveyOne(ctx, i); !report.Need.Due || r.Look {
-			r.finish(i, report)
-		} else {
-			if r.Due != nil {
-				r.Due(i, report)
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			candidates = append(candidates, candidate{i, report})
-		}
-	})
-	return candidates
-}
-
-func (r *running) surveyOne(ctx context.Context, i int) *pass.TableReport {
-	weight := int64(maxSurveys / r.memory.surveysAtOnce)
-	if r.surveying.Acquire(ctx, weight) != nil {
-		return r.unreached(ctx, i)
-	}
-	defer r.surveying.Release(weight)
-	turn, release := r.turn(i), func() {}
-	defer func() { release() }()
-	turn.Survey, turn.Admit = true, func(ctx context.Context, bytes int64) (err error) {
-		release()
-		release, err = r.surveys.take(ctx, bytes, r.memory.surveys)
-		return err
-	}
-	return r.Runner.Pass(ctx, r.tables[i].Table, turn)
 }
 
 // takeTurns returns the candidates for which the pass ended too soon.
@@ -187,11 +183,11 @@ func (r *running) takeTurns(ctx context.Context, candidates []candidate) []candi
 	if !r.Recurring {
 		atOnce = min(atOnce, len(candidates))
 	}
-	budget := cmp.Or(r.Budget, r.NewBudget())
 	for place, c := range candidates {
 		turn, held := r.turn(c.index), r.memory.turns
 		if c.survey != nil {
-			c.survey.Rank = place + 1
+			r.ranked++
+			c.survey.Rank = r.ranked
 			turn.MemoryBytes, held = r.memory.forTurn(atOnce, c.survey.Need.ListBytes)
 		}
 		release, err := r.turns.take(ctx, held, r.memory.turns)
@@ -199,15 +195,15 @@ func (r *running) takeTurns(ctx context.Context, candidates []candidate) []candi
 			return candidates[place:]
 		}
 		claimed := make(chan struct{})
-		turn.Budget, turn.Claimed = budget, sync.OnceFunc(func() { close(claimed) })
+		turn.Budget, turn.Claimed = r.Budget, sync.OnceFunc(func() { close(claimed) })
 		turn.RewritesEnd, turn.OutOfTime = r.rewritesEnd, r.outOfTime
 		turns.Go(func() {
 			defer release()
 			defer turn.Claimed()
-			r.finish(c.index, c.joined(r.Runner.Pass(ctx, r.tables[c.index].Table, turn)))
+			r.finish(c.index, c.joined(r.pass(ctx, c.index, turn)))
 		})
 		// The budget goes by rank, and not to whoever plans fastest.
-		if budget != nil && c.survey != nil && (c.survey.Need.Bytes > 0 || c.survey.Need.Urgent) {
+		if r.Budget != nil && c.survey != nil && (c.survey.Need.Bytes > 0 || c.survey.Need.Urgent) {
 			<-claimed
 		}
 	}

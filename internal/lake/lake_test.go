@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/discover"
 	"github.com/maintainer/maintainer/internal/lake"
 	"github.com/maintainer/maintainer/internal/logdir"
@@ -20,6 +21,7 @@ import (
 	"github.com/maintainer/maintainer/internal/shard"
 	"github.com/maintainer/maintainer/internal/tabletest"
 	"github.com/maintainer/maintainer/internal/units"
+	"github.com/maintainer/maintainer/policies"
 )
 
 func TestMain(m *testing.M) {
@@ -35,7 +37,9 @@ const all = "\ntables:\n  - {path: 'gs://lake/*', checkpoint: {enabled: false}}\
 func run(ctx context.Context, t *testing.T, l *tabletest.Lake, runner pass.Runner, policy string) map[string]*pass.TableReport {
 	config := tabletest.Policy(t, t.TempDir(), policy)
 	found, _ := discover.Search{Config: config, Open: l.OpenRoot}.Run(ctx)
-	runner.Open, config.Limits.MemoryBytes = l.Open, units.GiB
+	if config.Limits.MemoryBytes = units.GiB; runner.Open == nil {
+		runner.Open = l.Open
+	}
 	passes := lake.New()
 	var tables []lake.Table
 	for _, table := range found {
@@ -282,4 +286,40 @@ func TestShardsTogetherDoTheWorkOfOnePass(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAStalledStoreLeavesTimeForTheOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := tabletest.NewLake(t)
+		l.Add("stalled", plain, 0, 0)
+		slow, healthy := l.Add("slow", plain, 5, 1), l.Add("healthy", plain, 5, 1)
+		answers := map[string]time.Time{"stalled": time.Now().Add(time.Hour), "slow": time.Now().Add(6 * time.Minute)}
+		got := run(t.Context(), t, l, pass.Runner{Open: func(ctx context.Context, table policies.Table) (*delta.Table, error) {
+			select {
+			case <-time.After(time.Until(answers[path.Base(table.Location)])):
+				return l.Open(ctx, table)
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+		}}, "limits: {run_time: 10m}"+all)
+		if len(healthy.Live()) != 1 || len(slow.Live()) != 1 || got["slow"].Rank != 2 || !strings.Contains(got["stalled"].Reason, "run_time") {
+			t.Errorf("the tables are %+v, %+v and %+v", got["healthy"], got["slow"], got["stalled"])
+		}
+	})
+}
+
+func TestRunTimeDoesNotHideACommitWhoseFateIsUnknown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := tabletest.NewLake(t)
+		l.Add("t", plain, 5, 1)
+		l.Watch(func(_ string, call tabletest.Call) error {
+			if call.Method == "PutIfAbsent" {
+				time.Sleep(2 * time.Minute)
+			}
+			return nil
+		})
+		if got := run(t.Context(), t, l, pass.Runner{}, "limits: {run_time: 1m}"+all)["t"]; got.Status != pass.Failed || !strings.Contains(got.Error, "may or may not") {
+			t.Errorf("the table is %+v", got)
+		}
+	})
 }

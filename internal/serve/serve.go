@@ -105,9 +105,15 @@ func (s *Server) reload(ctx context.Context, hash string) {
 	}
 }
 
-// adopt applies a policy to the known tables at once. Passes that have begun finish under the old one.
+// adopt applies a policy to the known tables at once. Those whose
+// settings are the same keep their place in a pass that has begun.
 func (s *Server) adopt(setup Setup) {
 	config := setup.Search.Config
+	if old := s.setup.Search.Config; old != nil && old.AuditPath != config.AuditPath {
+		for _, t := range s.tables {
+			t.withdraw()
+		}
+	}
 	s.setup, s.triedHash, s.budgetUntil = setup, config.Hash, time.Time{}
 	s.Board.UpdateLake(func(l *board.Lake) { l.PolicyHash, l.PolicyLoaded, l.PolicyError = config.Hash, time.Now(), "" })
 	for id, t := range s.tables {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -288,6 +289,51 @@ func TestStoppingCommitsWhatIsFinishedAndRemovesTheRest(t *testing.T) {
 		merged := (50 - len(table.Live())) / 4
 		if time.Since(asked) > 2*time.Second || merged == 0 || merged == 10 || len(table.DataNames()) != 50+merged || !slices.Equal(table.IDs(), ids) {
 			t.Errorf("after %v, %d partitions are merged, in %d files", time.Since(asked), merged, len(table.DataNames()))
+		}
+	})
+}
+
+func TestNoWorkGoesOnUnderSettingsThatNoLongerHold(t *testing.T) {
+	const limits = "limits: {tables_at_once: 2}\ndefaults: {schedule: '@every 1h', vacuum: {retain: 1m, allow_short_retention: true}}\n"
+	const first = "{path: gs://lake/same, priority: 2}, {path: gs://lake/running, priority: 1"
+	withService(t, func(t *testing.T, s *service) {
+		tables := map[string]*tabletest.Table{}
+		for _, name := range []string{"same", "running", "queued", "dropped"} {
+			tables[name] = s.Add(name, plain, 6, 1)
+			tables[name].Commit(tables[name].Remove(tables[name].Live()[0]))
+		}
+		var sameCreates atomic.Int32
+		s.Watch(func(table string, call tabletest.Call) error {
+			if call.Method == "Create" && strings.HasSuffix(call.Name, ".parquet") {
+				if time.Sleep(time.Minute); table == "same" {
+					sameCreates.Add(1)
+				}
+			}
+			return nil
+		})
+		s.start(limits + "tables: [" + first + "}, {path: gs://lake/queued}, {path: gs://lake/dropped}]")
+		advance(time.Hour + time.Second)
+		s.mount(limits + "tables: [" + first + ", mode: off}, {path: gs://lake/queued, vacuum: {retain: 30d}}]")
+		advance(10 * time.Minute)
+		// The queued table is still owed its pass, and one whose settings are the same loses no work.
+		for name, want := range map[string][2]int{"same": {1, 6}, "running": {5, 6}, "queued": {1, 7}, "dropped": {5, 6}} {
+			if got := [2]int{len(tables[name].Live()), len(tables[name].DataNames())}; got != want {
+				t.Errorf("%s has %v live and stored files, want %v", name, got, want)
+			}
+		}
+		if sameCreates.Load() != 1 {
+			t.Errorf("the unchanged table was rewritten %d times", sameCreates.Load())
+		}
+	})
+}
+
+func TestATableThatWasNotReachedHasNoSuccess(t *testing.T) {
+	withService(t, func(t *testing.T, s *service) {
+		s.Add("t", plain, 5, 1)
+		s.start("limits: {run_time: 10s}\n" + everyMinute)
+		s.Watch(func(string, tabletest.Call) error { time.Sleep(20 * time.Second); return nil })
+		if advance(150 * time.Second); s.shown("t").Status != pass.Deferred || !s.shown("t").LastSuccess.IsZero() {
+			t.Errorf("the table is %+v", s.shown("t"))
 		}
 	})
 }

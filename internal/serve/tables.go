@@ -24,6 +24,17 @@ type table struct {
 	late      bool // a tick came while it was busy
 	gone      bool // and to be forgotten once it is not busy
 	complaint string
+
+	revoke  func(cause error) // the pass that has it
+	revoked bool
+}
+
+// withdraw ends the table's part in a pass, which might delete what the new policy keeps.
+func (t *table) withdraw() {
+	if t.busy {
+		t.revoked = true
+		t.revoke(pass.PutOff("its policy has changed"))
+	}
 }
 
 func nextTick(settings policies.Settings, after time.Time) time.Time {
@@ -42,6 +53,9 @@ func (s *Server) register(registered policies.Table, after time.Time) {
 		t = &table{Table: s.lake.Add(registered)}
 		s.tables[registered.ID()] = t
 	}
+	if !t.Settings.Equal(registered.Settings) {
+		t.withdraw()
+	}
 	if t.next.IsZero() || t.next.After(now()) { // a tick that is owed stays owed
 		t.next = nextTick(registered.Settings, after)
 	}
@@ -54,6 +68,7 @@ func (s *Server) register(registered policies.Table, after time.Time) {
 func (s *Server) remove(id string) {
 	t := s.tables[id]
 	s.Board.Remove(id)
+	t.withdraw()
 	if t.gone = true; !t.busy {
 		t.Kept.Drop()
 		delete(s.tables, id)
@@ -106,6 +121,7 @@ func (s *Server) start(ctx context.Context, p lake.Pass, tables []*table) {
 	taken := make([]lake.Table, len(tables))
 	for i, t := range tables {
 		t.busy, t.unseen, taken[i] = true, false, t.Table
+		taken[i].Revoked, t.revoke = context.WithCancelCause(context.Background())
 	}
 	p.Recurring, p.Runner.Measure = true, true
 	p.Due = func(i int, survey *pass.TableReport) { s.Board.Plan(taken[i].ID(), survey, time.Now()) }
@@ -115,7 +131,7 @@ func (s *Server) start(ctx context.Context, p lake.Pass, tables []*table) {
 		} else {
 			s.Board.Record(taken[i].ID(), report, time.Now())
 		}
-		s.send(ctx, func() { s.finished(tables[i], report) })
+		s.send(ctx, func() { s.finished(tables[i], report, p.Look) })
 	}
 	s.working.Go(func() {
 		if s.lake.Run(ctx, p, taken); !p.Look {
@@ -124,8 +140,11 @@ func (s *Server) start(ctx context.Context, p lake.Pass, tables []*table) {
 	})
 }
 
-func (s *Server) finished(t *table, report *pass.TableReport) {
-	t.busy, t.late = false, !t.next.After(now())
+func (s *Server) finished(t *table, report *pass.TableReport, look bool) {
+	if t.revoked && !look { // its tick is still owed
+		t.next = now()
+	}
+	t.busy, t.revoked, t.late = false, false, !t.next.After(now())
 	if t.gone || t.Found && report.NotATable {
 		s.remove(t.ID())
 		return
