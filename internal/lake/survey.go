@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -36,7 +37,7 @@ func (r *running) survey(ctx context.Context, tables []int) (candidates []candid
 	r.each(len(tables), func(n int) {
 		i := tables[n]
 		report := r.surveyOne(ctx, i)
-		cutShort := !report.Need.Due && report.Status == pass.Deferred && context.Cause(ctx) == error(makeWay)
+		cutShort := !report.Need.Due && report.Status == pass.Deferred && errors.Is(context.Cause(ctx), makeWay)
 		if !cutShort && !report.Need.Due || r.Look {
 			r.finish(i, report)
 			return

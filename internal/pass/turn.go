@@ -236,7 +236,7 @@ func (r *Runner) PutOff(ctx context.Context, table policies.Table, kept *Kept, s
 		}
 		return p.memory.save(ctx, v.table.Store)
 	})
-	if survey.Traffic.Add(noted.Traffic); noted.Error != "" {
+	if survey.Add(noted.Traffic); noted.Error != "" {
 		slog.Warn("could not note that the table waits", "table", survey.Label(), "error", noted.Error)
 	}
 }
