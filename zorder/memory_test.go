@@ -145,7 +145,7 @@ func TestDamageAnywhereInASpillIsNoticed(t *testing.T) {
 	var codec fragmentCodec
 	var column chain
 	for range 3 {
-		tabletest.Must(t, codec.store(s, &column, &parquet.Vector{Entries: 1, Values: parquet.Values{Width: 8, Data: []byte("12345678")}}))
+		tabletest.Must(t, codec.store(s, &column, &parquet.Vector{Entries: 1, Values: parquet.Values{Width: 8, Data: []byte("12345678")}}, leaf))
 	}
 	flip := func(at int64) {
 		b := []byte{0}

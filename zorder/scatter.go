@@ -15,6 +15,13 @@ import (
 // for it to be worth its memory.
 const minReuse = 8
 
+// fragmentBytes is what a bucket gets of a column at a time, on average. More would
+// make fewer writes, but the part that is being dealt would leave the cache.
+const fragmentBytes = 64 << 10
+
+// keyLeaf describes the column of the rows' keys.
+var keyLeaf = &parquet.Node{Type: parquet.Int64Type}
+
 // scatter deals every row to its bucket.
 func (s *sorter) scatter(ctx context.Context) error {
 	leaves := s.Leaves()
@@ -32,11 +39,13 @@ func (s *sorter) scatter(ctx context.Context) error {
 			return err
 		}
 		defer s.Advance(w.Bytes / 2)
-		return s.Parallel(ctx, len(leaves)+1, func(worker *engine.Worker, i int) error {
-			if i == len(leaves) {
-				return d.dealKeys(&s.scratch[worker.ID])
+		return s.EachLeaf(ctx, &d.costs, func(worker *engine.Worker, leaf *parquet.Node) error {
+			if leaf == s.keyLeaves[0] {
+				if err := d.dealKeys(&s.scratch[worker.ID]); err != nil {
+					return err
+				}
 			}
-			return d.dealColumn(ctx, worker, w, leaves[i])
+			return d.dealColumn(ctx, worker, w, leaf)
 		})
 	})
 }
@@ -56,6 +65,7 @@ type dealer struct {
 	keys   []uint64
 	rowsOf [][]int32 // by bucket
 	picked []uint64
+	costs  engine.LeafCosts
 
 	dictionaryBytes int // the most for one column, once it is large
 
@@ -118,7 +128,7 @@ func (d *dealer) dealKeys(scratch *scratch) error {
 			d.picked = append(d.picked, d.keys[row])
 		}
 		keys := parquet.Vector{Entries: len(rows), Values: parquet.Values{Width: 8, Data: unsafecast.Slice[byte](d.picked)}}
-		if err := scratch.codec.store(d.spill, &d.buckets[i].keys, &keys); err != nil {
+		if err := scratch.codec.store(d.spill, &d.buckets[i].keys, &keys, keyLeaf); err != nil {
 			return err
 		}
 		d.buckets[i].rows += len(rows)
@@ -143,7 +153,7 @@ func (d *dealer) dealColumn(ctx context.Context, worker *engine.Worker, w *engin
 		return err
 	}
 	add := func(v *parquet.Vector) error {
-		if v.StartsRow() && len(buffer.Values.Data)+4*len(buffer.Indexes)+len(buffer.Def) >= int(d.WindowBytes) {
+		if v.StartsRow() && len(buffer.Values.Data)+4*len(buffer.Indexes)+len(buffer.Def) >= min(int(d.WindowBytes), len(d.buckets)*fragmentBytes) {
 			if err := flush(); err != nil {
 				return err
 			}
@@ -187,7 +197,7 @@ func (s *sorter) deal(scratch *scratch, v *parquet.Vector, leaf *parquet.Node, f
 			}
 			rows = scratch.rows
 		}
-		if err := scratch.codec.store(s.spill, &buckets[i].columns[leaf.Column], scratch.gatherer.Take(rows)); err != nil {
+		if err := scratch.codec.store(s.spill, &buckets[i].columns[leaf.Column], scratch.gatherer.Take(rows), leaf); err != nil {
 			return 0, err
 		}
 	}

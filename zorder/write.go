@@ -31,6 +31,7 @@ type slice struct {
 // writer writes the buckets in order.
 type writer struct {
 	*sorter
+	costs       engine.LeafCosts
 	bytesPerRow float64
 	rowsLeft    int64 // after the current bucket
 	maxBytes    int64 // of a bucket that is written whole
@@ -53,7 +54,7 @@ func (s *sorter) write(ctx context.Context) error {
 func (w *writer) writeBucket(ctx context.Context, i int) error {
 	b := &w.buckets[i]
 	keys := make([]uint64, 0, b.rows)
-	err := new(fragmentCodec).each(w.spill, b.keys, &parquet.Node{Type: parquet.Int64Type}, nil, func(v *parquet.Vector) error {
+	err := new(fragmentCodec).each(w.spill, b.keys, keyLeaf, nil, func(v *parquet.Vector) error {
 		keys = append(keys, parquet.As[uint64](v.Values.Data)...)
 		return nil
 	})
@@ -162,20 +163,20 @@ func (w *writer) encode(ctx context.Context, b *bucket, order []int32, cuts []sl
 	for g := range groups {
 		groups[g] = make([]*parquet.EncodedChunk, len(leaves))
 	}
-	err := w.Parallel(ctx, len(leaves), func(worker *engine.Worker, i int) (err error) {
+	err := w.EachLeaf(ctx, &w.costs, func(worker *engine.Worker, leaf *parquet.Node) (err error) {
 		scratch := &w.scratch[worker.ID]
-		if err := w.loadColumn(ctx, scratch, b, leaves[i]); err != nil {
+		if err := w.loadColumn(ctx, scratch, b, leaf); err != nil {
 			return err
 		}
 		from, batch := 0, min(gatherRows, 1+gatherBytes*b.rows/(1+len(scratch.column.Values.Data)))
 		for g, cut := range cuts {
-			worker.Writer.Reset(leaves[i], w.Codec())
+			worker.Writer.Reset(leaf, w.Codec())
 			for rows := range slices.Chunk(order[from:cut.end], batch) {
 				if err := cmp.Or(ctx.Err(), worker.Writer.Write(scratch.gatherer.Take(rows))); err != nil {
 					return err
 				}
 			}
-			if groups[g][i], err = worker.Writer.Finish(); err != nil {
+			if groups[g][leaf.Column], err = worker.Writer.Finish(); err != nil {
 				return err
 			}
 			from = cut.end

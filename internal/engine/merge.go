@@ -31,6 +31,7 @@ func Merge(ctx context.Context, b *Bin) error {
 
 type merger struct {
 	*Bin
+	costs  LeafCosts
 	shrink float64 // bytes written for each byte read, lately
 	limit  int64   // a file may pass the target up to here, rather than leave a scrap
 }
@@ -76,12 +77,12 @@ func (m *merger) writeRowGroup(ctx context.Context) error {
 	ordered := parallel.InOrder[*parquet.EncodedChunk]{Take: func(_ int, chunk *parquet.EncodedChunk) error {
 		return m.WriteChunk(ctx, chunk)
 	}}
-	err := m.Parallel(ctx, len(m.layout.Leaves), func(worker *Worker, i int) error {
-		chunk, err := m.chunkOf(worker, w, m.layout.Leaves[i], copying)
+	err := m.EachLeaf(ctx, &m.costs, func(worker *Worker, leaf *parquet.Node) error {
+		chunk, err := m.chunkOf(worker, w, leaf, copying)
 		if err != nil {
 			return err
 		}
-		return ordered.Put(i, chunk)
+		return ordered.Put(leaf.Column, chunk)
 	})
 	if w.Bytes > 0 {
 		m.shrink = float64(m.FileBytes()-before) / float64(w.Bytes)

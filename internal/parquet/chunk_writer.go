@@ -1,11 +1,8 @@
 package parquet
 
 import (
-	"encoding/binary"
 	"errors"
-	"math/bits"
 
-	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -29,10 +26,11 @@ type ChunkWriter struct {
 	err    error
 	view   Vector
 	body   []byte
-	runs   []byte
+	packer Packer
 	used   []uint8 // which dictionary entries the page uses
 	picks  []int32
 	picked Values
+	habits [][3]habit // by leaf: for its dictionary, its indexes and its plain values
 }
 
 // Reset starts a chunk.
@@ -100,8 +98,6 @@ func (w *ChunkWriter) plainSize() int {
 	return size
 }
 
-func (w *ChunkWriter) indexWidth() int { return max(1, bits.Len(uint(max(w.page.Dict.Len()-1, 0)))) }
-
 func (w *ChunkWriter) closePage() {
 	page := &w.page
 	if page.Entries == 0 {
@@ -109,47 +105,35 @@ func (w *ChunkWriter) closePage() {
 	}
 	// The first page with values shows whether the dictionary saves anything.
 	if page.Dict != nil && w.pages[1] == 0 && page.Count() > 0 &&
-		len(page.Dict.Data)+page.Count()*w.indexWidth()/8 >= w.plainSize() {
+		len(page.Dict.Data)+page.Count()*indexWidth(page.Dict)/8 >= w.plainSize() {
 		page.GoPlain()
 	}
-	w.body = w.body[:0]
-	w.appendLevels(page.Rep, w.leaf.Rep)
-	w.appendLevels(page.Def, w.leaf.Def)
+	var err error
+	w.body, err = w.packer.Append(w.body[:0], &page.Vector, w.leaf)
+	w.err = errors.Join(w.err, err)
 	encoding, values := w.appendValues()
 	bounds := boundsOf(w.leaf.Type, values)
 	if w.leaf.Bloom {
 		w.bloom.add(values)
 	}
 
-	start := len(w.chunk.pages)
-	w.chunk.pages = w.appendPage(w.chunk.pages, format.DataPage, encoding, page.Entries, w.body)
+	buffer := w.chunk.nextPage()
+	w.chunk.pages = w.appendPage(buffer, format.DataPage, encoding, page.Entries, w.body)
+	size := len(w.chunk.pages) - len(buffer)
 	w.index.add(w.leaf.Type, bounds, page.Entries, page.Count(), format.PageLocation{
-		Offset: int64(start), CompressedPageSize: int32(len(w.chunk.pages) - start), FirstRowIndex: w.chunk.Rows,
+		Offset: w.chunk.Bytes, CompressedPageSize: int32(size), FirstRowIndex: w.chunk.Rows,
 	})
+	w.chunk.Bytes += int64(size)
 	w.chunk.count(w.leaf, &page.Vector, bounds)
 	w.rows = 0
 	page.Drain()
 }
 
-func (w *ChunkWriter) appendLevels(levels []uint8, maxLevel uint8) {
-	if maxLevel == 0 {
-		return
-	}
-	var err error
-	w.runs, err = (&rle.Encoding{BitWidth: bits.Len8(maxLevel)}).EncodeLevels(w.runs, levels)
-	w.err = errors.Join(w.err, err)
-	w.body = append(binary.LittleEndian.AppendUint32(w.body, uint32(len(w.runs))), w.runs...)
-}
-
-// appendValues encodes the page's values, and returns each of them at least once.
+// appendValues adds the page's values if they are plain, and returns each of them at least once.
 func (w *ChunkWriter) appendValues() (format.Encoding, *Values) {
 	page := &w.page
 	switch {
 	case page.Dict != nil && page.Count() > 0:
-		var err error
-		w.runs, err = (&rle.Encoding{BitWidth: w.indexWidth()}).EncodeInt32(w.runs, page.Indexes)
-		w.err = errors.Join(w.err, err)
-		w.body = append(append(w.body, byte(w.indexWidth())), w.runs...)
 		w.pages[1]++
 		return format.RLEDictionary, w.usedValues()
 	case page.Dict != nil:
@@ -195,7 +179,7 @@ func (w *ChunkWriter) usedValues() *Values {
 func (w *ChunkWriter) appendPage(dst []byte, kind format.PageType, encoding format.Encoding, entries int, body []byte) []byte {
 	c := compressors.Get().(*compressor)
 	defer compressors.Put(c)
-	compressed, err := c.compress(w.codec, body)
+	compressed, err := w.compress(c, kind, encoding, body)
 	if max(len(body), len(compressed)) > maxPageBytes {
 		err = errors.New("a page would be over Parquet's limit of 2 GiB")
 	}
@@ -204,6 +188,14 @@ func (w *ChunkWriter) appendPage(dst []byte, kind format.PageType, encoding form
 	dst = appendPage(dst, pageHeader{kind: kind, encoding: encoding, entries: int64(entries), uncompressed: int64(len(body))}, compressed)
 	w.chunk.meta.TotalUncompressedSize += int64(len(dst) - start - len(compressed) + len(body))
 	return dst
+}
+
+func (w *ChunkWriter) compress(c *compressor, kind format.PageType, encoding format.Encoding, body []byte) ([]byte, error) {
+	if w.codec != format.Zstd || len(body) < leastHuffmanBytes {
+		return c.compress(w.codec, body)
+	}
+	w.habits = append(w.habits, make([][3]habit, max(w.leaf.Column+1-len(w.habits), 0))...)
+	return c.compressByHabit(&w.habits[w.leaf.Column][one(kind == format.DataPage)+one(kind == format.DataPage && encoding == format.Plain)], body)
 }
 
 // Finish ends the chunk and hands it over.
@@ -230,7 +222,7 @@ func (w *ChunkWriter) Finish() (*EncodedChunk, error) {
 		meta.EncodingStats = append(meta.EncodingStats,
 			format.PageEncodingStats{PageType: format.DataPage, Encoding: format.Plain, Count: w.pages[0]})
 	}
-	chunk.Bytes = int64(len(chunk.dictionary) + len(chunk.pages))
+	chunk.Bytes += int64(len(chunk.dictionary))
 	chunk.dataOffset = int64(len(chunk.dictionary))
 	var err error
 	chunk.bloomFilter, err = w.bloom.finish()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/huff0"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
@@ -166,6 +167,8 @@ type compressor struct {
 	gzip *gzip.Writer
 	lz4  *lz4.Compressor
 	out  []byte
+
+	huffman huff0.Scratch
 }
 
 var compressors = sync.Pool{New: func() any { return new(compressor) }}

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -23,10 +24,15 @@ type EncodedChunk struct {
 	bloomFilter []byte
 
 	// The pages are in memory, or else still in the file that they are copied from.
-	dictionary, pages []byte
-	source            *File
-	sourceOffset      int64
+	dictionary   []byte
+	full         [][]byte // buffers of pages, which come before
+	pages        []byte
+	source       *File
+	sourceOffset int64
 }
+
+// fullBytes is the size from which a buffer of pages is not grown, which would copy it.
+const fullBytes = 256 << 10
 
 var pageBuffers sync.Pool
 
@@ -44,6 +50,14 @@ func newEncodedChunk(leaf *Node, codec Codec) *EncodedChunk {
 		meta:  format.ColumnMetaData{Type: leaf.Type.Physical, PathInSchema: leaf.path, Codec: codec},
 		pages: getPageBuffer(),
 	}
+}
+
+// nextPage returns the buffer for a data page.
+func (c *EncodedChunk) nextPage() []byte {
+	if len(c.pages) >= fullBytes {
+		c.full, c.pages = append(c.full, c.pages), getPageBuffer()
+	}
+	return c.pages
 }
 
 // count adds a page to the chunk's statistics.
@@ -67,20 +81,23 @@ func (c *EncodedChunk) count(leaf *Node, page *Vector, bounds Bounds) {
 
 // Release gives up the chunk's pages.
 func (c *EncodedChunk) Release() {
-	if c.pages != nil {
-		putPageBuffer(c.pages)
+	for _, buffer := range append(c.full, c.pages) {
+		if buffer != nil {
+			putPageBuffer(buffer)
+		}
 	}
-	c.dictionary, c.pages, c.source = nil, nil, nil
+	c.dictionary, c.full, c.pages, c.source = nil, nil, nil, nil
 }
 
 func (c *EncodedChunk) writeTo(w io.Writer) error {
 	defer c.Release()
 	if c.source == nil {
-		if _, err := w.Write(c.dictionary); err != nil {
-			return err
+		for _, buffer := range slices.Concat([][]byte{c.dictionary}, c.full, [][]byte{c.pages}) {
+			if _, err := w.Write(buffer); err != nil {
+				return err
+			}
 		}
-		_, err := w.Write(c.pages)
-		return err
+		return nil
 	}
 	for done := int64(0); done < c.Bytes; {
 		data, err := c.source.read(c.sourceOffset+done, min(c.Bytes-done, readAheadBytes/2), &c.pages)

@@ -14,9 +14,12 @@ type interner struct {
 	dict  Dictionary
 	slots []slot // open addressing, at most half full
 	shift uint
+	size  int32 // of dict
 
 	sourceID uint64  // the dictionary that remap is for
 	remap    []int32 // from its indexes to ours, -1 until first used
+	fresh    []int32
+	picked   Values
 }
 
 // A slot's key is the value itself for numbers, and else its hash.
@@ -28,7 +31,7 @@ type slot struct {
 func (in *interner) reset(width int) {
 	in.dict.Reset(width)
 	in.dict.Renew()
-	in.sourceID = 0
+	in.sourceID, in.size = 0, 0
 	in.setSlots(resized(in.slots, 1<<8), 64-8)
 }
 
@@ -61,11 +64,28 @@ func (in *interner) intern(value []byte) int32 {
 		}
 	}
 	in.dict.Append(value)
-	size := in.dict.Len()
-	if in.slots[at] = (slot{key, int32(size)}); 2*size > len(in.slots) {
+	return in.claim(at, key)
+}
+
+// claim gives a free slot to the dictionary's newest entry.
+func (in *interner) claim(at int, key uint64) int32 {
+	in.size++
+	if in.slots[at] = (slot{key, in.size}); 2*int(in.size) > len(in.slots) {
 		in.grow()
 	}
-	return int32(size - 1)
+	return in.size - 1
+}
+
+// internNumber is intern for a value that is its own key.
+func internNumber[T uint32 | uint64](in *interner, value T) int32 {
+	slots, at := in.slots, in.home(uint64(value))
+	for ; slots[at].index != 0; at = (at + 1) & (len(slots) - 1) {
+		if slots[at].key == uint64(value) {
+			return slots[at].index - 1
+		}
+	}
+	in.dict.Data = binary.LittleEndian.AppendUint64(in.dict.Data, uint64(value))[:len(in.dict.Data)+in.dict.Width]
+	return in.claim(at, uint64(value))
 }
 
 func (in *interner) grow() {
@@ -87,9 +107,7 @@ func (in *interner) appendIndexes(dst []int32, src *Vector) []int32 {
 	dst = extended(dst, src.Count())
 	out := dst[at:]
 	if src.Dict == nil {
-		for i := range out {
-			out[i] = in.intern(src.Values.At(i))
-		}
+		in.internAll(out, &src.Values)
 		return dst
 	}
 	if in.sourceID != src.Dict.ID {
@@ -101,13 +119,37 @@ func (in *interner) appendIndexes(dst []int32, src *Vector) []int32 {
 	for i := known; i < len(remap); i++ {
 		remap[i] = -1
 	}
-	for i, theirs := range src.Indexes {
-		ours := remap[theirs]
-		if ours < 0 {
-			ours = in.intern(src.Dict.At(int(theirs)))
-			remap[theirs] = ours
-		}
-		out[i] = ours
+	// Finding the new entries first leaves loops with no branch to mispredict.
+	fresh, count := resized(in.fresh, len(out)+1), int32(0)
+	for _, theirs := range src.Indexes {
+		fresh[count] = theirs
+		unseen := one(remap[theirs] < 0)
+		remap[theirs], count = remap[theirs]+unseen, count+unseen
 	}
+	in.picked.Reset(in.dict.Width)
+	in.picked.AppendPicked(&src.Dict.Values, fresh[:count])
+	in.internAll(out[:count], &in.picked)
+	for i, theirs := range fresh[:count] {
+		remap[theirs] = out[i]
+	}
+	in.fresh = fresh
+	pick(out, remap, src.Indexes)
 	return dst
+}
+
+func (in *interner) internAll(indexes []int32, values *Values) {
+	switch in.dict.Width {
+	case 4:
+		for i, value := range As[uint32](values.Data) {
+			indexes[i] = internNumber(in, value)
+		}
+	case 8:
+		for i, value := range As[uint64](values.Data) {
+			indexes[i] = internNumber(in, value)
+		}
+	default:
+		for i := range indexes {
+			indexes[i] = in.intern(values.At(i))
+		}
+	}
 }

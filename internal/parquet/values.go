@@ -116,23 +116,31 @@ func (v *Values) AppendPicked(src *Values, picks []int32) {
 	}
 }
 
+// shortArray is how many bytes are copied whatever a value's length, since the next one overwrites the surplus.
+const shortArray = 48
+
 // appendPickedArrays measures first and copies second: two tight loops miss
 // the cache less often than one.
 func (v *Values) appendPickedArrays(src *Values, picks []int32) {
-	first := len(v.Offsets)
+	first, offsets, data := len(v.Offsets), src.Offsets, src.Data
 	v.Offsets = extended(v.Offsets, len(picks))
 	ends, size := v.Offsets[first:], len(v.Data)
 	for n, i := range picks {
-		size += int(src.Offsets[i+1] - src.Offsets[i])
+		size += int(offsets[i+1] - offsets[i])
 		ends[n] = uint32(size)
 	}
 	checkSize(size)
-	at := uint32(len(v.Data))
-	v.Data = extended(v.Data, size-len(v.Data))
+	at, out := uint32(len(v.Data)), extended(v.Data, size-len(v.Data)+shortArray)
 	for n, i := range picks {
-		copy(v.Data[at:ends[n]], src.Data[src.Offsets[i]:])
+		if from := data[offsets[i]:]; ends[n]-at <= shortArray && len(from) >= shortArray {
+			value := [shortArray]byte(from)
+			*(*[shortArray]byte)(out[at:]) = value
+		} else {
+			copy(out[at:ends[n]], from)
+		}
 		at = ends[n]
 	}
+	v.Data = out[:size]
 }
 
 var errTooLarge = errors.New("more than 4 GiB of one column's values in one batch")

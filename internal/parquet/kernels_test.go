@@ -1,0 +1,189 @@
+package parquet
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/parquet-go/parquet-go/format"
+)
+
+type entry struct {
+	rep, def uint8
+	value    string
+}
+
+// A shape is a kind of column.
+type shape struct {
+	name     string
+	leaf     Node
+	longest  int // list
+	distinct int
+	indexed  bool
+}
+
+var shapes = []shape{
+	{"int32", Node{Type: Type{Physical: format.Int32}}, 1, 100, false},
+	{"optional int64", Node{Type: Int64Type, Def: 1}, 1, 1 << 30, false},
+	{"indexed int64 in a struct", Node{Type: Int64Type, Def: 2}, 1, 5000, true},
+	{"strings", Node{Type: BinaryType, Def: 1}, 1, 1 << 30, false},
+	{"short lists", Node{Type: BinaryType, Def: 3, Rep: 1}, 4, 300, true},
+	{"long lists", Node{Type: Int64Type, Def: 5, Rep: 2}, 20, 300, false},
+}
+
+// make returns random rows, as they are and as a vector.
+func (s shape) make(random *rand.Rand, count int) (rows [][]entry, v *Vector) {
+	width := s.leaf.Type.Width()
+	v, indexes := new(Vector), map[string]int32{}
+	if v.Reset(width); s.indexed {
+		v.Dict = new(Dictionary)
+		v.Dict.Reset(width)
+		v.Dict.Renew()
+	}
+	for range count {
+		var row []entry
+		for i := range 1 + random.IntN(s.longest) {
+			e := entry{def: min(uint8(random.IntN(4*int(s.leaf.Def)+1)), s.leaf.Def)}
+			if i > 0 {
+				e.rep = 1 + uint8(random.IntN(int(s.leaf.Rep)))
+			}
+			v.AppendNull(&s.leaf, e.rep, e.def)
+			if n := random.IntN(s.distinct); e.def == s.leaf.Def {
+				if e.value = fmt.Sprintf("%0*d", n%60, n)[min(n%7, 1):]; width > 0 {
+					e.value = string(appendLittleEndian(nil, uint64(n), width))
+				}
+				if _, known := indexes[e.value]; s.indexed && !known {
+					indexes[e.value] = int32(v.Dict.Len())
+					v.Dict.Append([]byte(e.value))
+				}
+				if s.indexed {
+					v.Indexes = append(v.Indexes, indexes[e.value])
+				} else {
+					v.Values.Append([]byte(e.value))
+				}
+			}
+			row = append(row, e)
+		}
+		rows = append(rows, row)
+	}
+	return rows, v
+}
+
+func (s shape) entriesOf(v *Vector) (entries []entry) {
+	value := 0
+	for i := range v.Entries {
+		var e entry
+		if s.leaf.Rep > 0 {
+			e.rep = v.Rep[i]
+		}
+		if s.leaf.Def > 0 {
+			e.def = v.Def[i]
+		}
+		if e.def == s.leaf.Def {
+			e.value, value = string(v.Value(value)), value+1
+		}
+		entries = append(entries, e)
+	}
+	if value != v.Count() {
+		return nil
+	}
+	return entries
+}
+
+// The fast loops are held to slices of rows. Their memory is reused throughout, as in a job.
+func TestKernelsKeepEveryEntry(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 3))
+	var gatherer Gatherer
+	var packer Packer
+	var buffer Buffer
+	for range 40 {
+		for _, s := range shapes {
+			buffer.Reset(s.leaf.Type)
+			var all []entry
+			for range 3 {
+				rows, v := s.make(random, 1+random.IntN(1<<random.IntN(10)))
+				var picks []int32
+				var want []entry
+				for range random.IntN(2 * len(rows)) {
+					row := random.IntN(len(rows))
+					picks, want = append(picks, int32(row)), append(want, rows[row]...)
+				}
+				gatherer.From(v, &s.leaf)
+				taken := gatherer.Take(picks)
+				if !slices.Equal(s.entriesOf(taken), want) {
+					t.Fatalf("%s: the rows %v were gathered wrongly", s.name, picks)
+				}
+				packed, err := packer.Append(nil, v, &s.leaf)
+				unpacked := &Vector{Entries: v.Entries, Values: v.Values, Dict: v.Dict}
+				if err != nil || packer.Unpack(unpacked, packed, &s.leaf) != nil || !slices.Equal(s.entriesOf(unpacked), slices.Concat(rows...)) {
+					t.Fatalf("%s: %d rows were packed wrongly: %v", s.name, len(rows), err)
+				}
+				buffer.Append(taken)
+				buffer.Append(taken)
+				all = slices.Concat(all, want, want)
+			}
+			distinct := map[string]bool{}
+			for _, e := range all {
+				if e.def == s.leaf.Def {
+					distinct[e.value] = true
+				}
+			}
+			// An entry that no row uses could be a deleted row's.
+			if !slices.Equal(s.entriesOf(&buffer.Vector), all) || buffer.Dict.Len() != len(distinct) {
+				t.Fatalf("%s: %d distinct values were merged wrongly, into %d", s.name, len(distinct), buffer.Dict.Len())
+			}
+		}
+	}
+}
+
+const benchmarkRows = 100_000
+
+func eachShape(b *testing.B, run func(s shape, v *Vector, order []int32)) {
+	for _, s := range shapes {
+		b.Run(s.name, func(b *testing.B) {
+			random := rand.New(rand.NewPCG(1, 1))
+			_, v := s.make(random, benchmarkRows)
+			var order []int32
+			for _, row := range random.Perm(benchmarkRows) {
+				order = append(order, int32(row))
+			}
+			b.SetBytes(int64(v.PlainBytes()))
+			for b.Loop() {
+				run(s, v, order)
+			}
+		})
+	}
+}
+
+func BenchmarkGather(b *testing.B) {
+	var g Gatherer
+	eachShape(b, func(s shape, v *Vector, order []int32) {
+		g.From(v, &s.leaf)
+		for rows := range slices.Chunk(order, 4096) {
+			g.Take(rows)
+		}
+	})
+}
+
+func BenchmarkMergeDictionaries(b *testing.B) {
+	var buffer Buffer
+	eachShape(b, func(s shape, v *Vector, _ []int32) {
+		buffer.Reset(s.leaf.Type)
+		buffer.Append(v)
+	})
+}
+
+func BenchmarkWriteChunk(b *testing.B) {
+	var w ChunkWriter
+	eachShape(b, func(s shape, v *Vector, _ []int32) {
+		s.leaf.Parent = new(Node)
+		w.Reset(&s.leaf, format.Zstd)
+		failure := w.Write(v)
+		chunk, err := w.Finish()
+		if failure != nil || err != nil {
+			b.Fatal(failure, err)
+		}
+		chunk.Release()
+	})
+}
