@@ -1,0 +1,1 @@
+"""Races maintainer against delta-rs and Spark. docs/benchmarks.md has the method."""
