@@ -97,7 +97,7 @@ func (c *fragmentCodec) appendValues(values []byte, onto *chain) (compressed boo
 		return false, errors.New("a row is too large to sort")
 	}
 	c.record = slices.Grow(c.record, most)
-	packed := s2.Encode(c.record[len(c.record):cap(c.record)], values) // which is in place already
+	packed := s2.EncodeSnappy(c.record[len(c.record):cap(c.record)], values) // which is in place already
 	if c.record = append(c.record, packed...); float64(len(packed)) > rawAbove*float64(len(values)) {
 		onto.rawFor = rawFragments
 	}
