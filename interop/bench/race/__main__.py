@@ -26,7 +26,7 @@ def take_turn(engine: Engine, workload: workloads.Workload, scale: float, entry:
     try:
         if isinstance(engine, Spark) and not entry.runs:
             with cache.fresh(warm_up(workload)) as small:
-                engine.run(small, workload.job)
+                engine.warm_up(small, workload.job)
         entry.record(*workloads.attempt(engine, workload.source(scale), workload.job))
     except UnfinishedError as error:
         entry.failure = str(error)

@@ -98,7 +98,14 @@ class Spark:
             raise UnfinishedError("the session ended")
         return str(line)
 
+    def warm_up(self, table: Path, job: Job) -> None:
+        """A cold JVM is slow for reasons that the time limit is not about."""
+        self._ask(table, job, max(self.limit, _SPARK_START_SECONDS))
+
     def run(self, table: Path, job: Job) -> Cost:
+        return self._ask(table, job, self.limit)
+
+    def _ask(self, table: Path, job: Job, limit: float) -> Cost:
         if self._child is None:
             self._child = subprocess.Popen(
                 [sys.executable, "-m", "bench.race.spark_child", str(self.scratch)],
@@ -110,7 +117,7 @@ class Spark:
             )
             self._answer(_SPARK_START_SECONDS)
         print(json.dumps([str(table), asdict(job)]), file=self._child.stdin, flush=True)
-        answer = json.loads(self._answer(self.limit))
+        answer = json.loads(self._answer(limit))
         if "error" in answer:
             self.close()
             raise UnfinishedError(answer["error"][:200])
