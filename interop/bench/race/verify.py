@@ -73,8 +73,10 @@ def _layout(table: Path, job: Job, before: list[log.Action], new: list[log.Actio
     require(duck.codecs(paths) == {"ZSTD"}, "the output is not all zstd")
 
 
-def _read_percent(table: Path, job: Job, live: list[log.Action], every_column: bool) -> float:
-    shares = [cluster_tables.share_read(live, c, cluster_tables.probes(table, c)) for c in job.by]
+def _read_percent(source: Source, job: Job, live: list[log.Action], every_column: bool) -> float:
+    shares = [
+        cluster_tables.share_read(live, c, cluster_tables.probes(source.table, c)) for c in job.by
+    ]
     # Too few files cannot be told from unordered ones.
     require(len(live) < 4 or min(shares) < 0.8, "no column can be skipped by")
     if every_column and len(live) >= 16:
@@ -99,7 +101,7 @@ def rewritten(source: Source, table: Path, job: Job, ours: bool = True) -> Outpu
     require(scan.checksums(files) == source.expected["rows"], "the rows changed")
     for file in files:
         _statistics(file)
-    share = _read_percent(table, job, live, every_column=ours) if job.by else None
+    share = _read_percent(source, job, live, every_column=ours) if job.by else None
     return Output(cluster_tables.size(live) / MIB, share)
 
 
