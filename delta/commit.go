@@ -49,8 +49,17 @@ func (l *logFiles) commit(ctx context.Context, version int64) (*Commit, error) {
 		return nil, err
 	}
 	slices.Reverse(c.Files)
+	return c.described(), nil
+}
+
+func (c *Commit) described() *Commit {
 	c.Info, c.Protocol, c.Metadata, c.Domains = c.changes.info, c.changes.protocol, c.changes.metadata, c.changes.domains
-	return c, nil
+	return c
+}
+
+// FilesOf visits the file actions of one commit, however many it has.
+func (s *State) FilesOf(ctx context.Context, version int64, visit func(*FileAction) error) error {
+	return s.log.files(ctx, logdir.CommitName(version), visit)
 }
 
 // Time is when the commit says that it was made, or zero.
@@ -62,15 +71,17 @@ func (c *Commit) Time() time.Time {
 }
 
 // Recent visits the commits from the state's own back, until visit returns
-// false, the log ends, or limit were seen.
+// false, the log ends, or limit were seen. They come without their Files.
 func (s *State) Recent(ctx context.Context, limit int, visit func(*Commit) bool) error {
 	// Most callers want very few, so the batches start small.
 	for next, size := s.Version, 1; next >= 0 && limit > 0; size = min(4*size, s.Table.readAhead()) {
 		batch := make([]*Commit, min(int64(size), int64(limit), next+1))
 		err := parallel.Each(ctx, len(batch), len(batch), func(ctx context.Context, i int) (err error) {
-			if batch[i], err = s.log.commit(ctx, next-int64(i)); errors.Is(err, fs.ErrNotExist) {
+			c := &Commit{Version: next - int64(i)}
+			if c.changes, err = s.log.changes(ctx, logdir.CommitName(c.Version)); errors.Is(err, fs.ErrNotExist) {
 				return nil
 			}
+			batch[i] = c.described()
 			return err
 		})
 		if err != nil || slices.ContainsFunc(batch, func(c *Commit) bool { return c == nil || !visit(c) }) {

@@ -83,7 +83,7 @@ func (r Request) isDirty(f *delta.File) bool {
 }
 
 func (r *Rewrite) compactPartition(p *partition, tally *compactTally) {
-	var files []*delta.File
+	newest, files := time.UnixMilli(p.files[len(p.files)-1].ModificationTime()), p.files[:0]
 	for _, f := range p.files {
 		dirty := r.isDirty(f) && !cube.IsAnothers(f) // the others are another engine's to recluster
 		if dirty {
@@ -94,7 +94,7 @@ func (r *Rewrite) compactPartition(p *partition, tally *compactTally) {
 		}
 	}
 	files = r.purgeClustered(p, files)
-	if newest := time.UnixMilli(p.files[len(p.files)-1].ModificationTime()); r.Pass && r.Now.Sub(newest) < idleAfter {
+	if r.Pass && r.Now.Sub(newest) < idleAfter {
 		for _, tier := range r.tiers(files) {
 			outside := func(f *delta.File) bool { return f.Size() < tier[0] || f.Size() > tier[1] }
 			group := slices.DeleteFunc(slices.Clone(files), outside)

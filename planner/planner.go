@@ -5,6 +5,7 @@ package planner
 import (
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"time"
 
@@ -135,20 +136,38 @@ func byArrival(files []*delta.File) {
 
 // checked refuses a plan that would read one file twice, and so double its rows.
 func (r Rewrite) checked() (Rewrite, error) {
-	var paths []string
-	for _, bin := range r.Bins {
-		for _, f := range bin.Files {
-			paths = append(paths, logpath.Canonical(f.Path()))
-		}
+	// Hashes find the suspects, since the plan may hold millions of paths.
+	count, _ := r.Files()
+	seed, hashes := maphash.MakeSeed(), make([]uint64, 0, count)
+	for path := range r.paths {
+		hashes = append(hashes, maphash.String(seed, path))
 	}
-	slices.Sort(paths)
-	for i := 1; i < len(paths); i++ {
-		if paths[i] == paths[i-1] {
-			return Rewrite{}, fmt.Errorf("the log of version %d lists %s as live twice, which the protocol forbids",
-				r.Snapshot.Version, paths[i])
+	slices.Sort(hashes)
+	for i := 1; i < len(hashes); i++ {
+		if hashes[i] != hashes[i-1] {
+			continue
+		}
+		seen := map[string]bool{}
+		for path := range r.paths {
+			if seen[path] {
+				return Rewrite{}, fmt.Errorf("the log of version %d lists %s as live twice, which the protocol forbids",
+					r.Snapshot.Version, path)
+			} else if maphash.String(seed, path) == hashes[i] {
+				seen[path] = true
+			}
 		}
 	}
 	return r, nil
+}
+
+func (r Rewrite) paths(yield func(string) bool) {
+	for _, bin := range r.Bins {
+		for _, f := range bin.Files {
+			if !yield(logpath.Canonical(f.Path())) {
+				return
+			}
+		}
+	}
 }
 
 // split cuts files into runs of like size, each about limit bytes at most.

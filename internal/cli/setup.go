@@ -33,6 +33,9 @@ const (
 
 	maxThreads = 1024
 
+	// programBytes is for the binary's own pages, which the collector does not count.
+	programBytes = 40 * units.MiB
+
 	// readsPolicyOnly marks a command that may run where the policy's folders are not.
 	readsPolicyOnly = "reads-policy-only"
 
@@ -204,6 +207,6 @@ func (a *app) loadPolicy(ctx context.Context) (err error) {
 
 func limitMemory(bytes int64) {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(bytes)
+		debug.SetMemoryLimit(max(bytes-programBytes, bytes*3/4))
 	}
 }

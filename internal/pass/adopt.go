@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -111,21 +112,27 @@ func (v *visit) loadAdopted(ctx context.Context, state *delta.State) (*adopted, 
 func (a *adopted) catchUp(ctx context.Context, state *delta.State) error {
 	unseen := int(min(state.Version-a.Through, math.MaxInt32))
 	a.Through = state.Version
-	return state.Recent(ctx, unseen, func(c *delta.Commit) bool {
+	var failure error
+	err := state.Recent(ctx, unseen, func(c *delta.Commit) bool {
 		found := adoptedCube{Commit: c.Version}
 		family, _ := familyOf(c.Info)
 		if !strings.EqualFold(c.Info.Operation, "OPTIMIZE") || family == "maintainer" || family == "delta-rs" ||
 			json.Unmarshal([]byte(c.Info.Parameters.ZOrderBy), &found.Columns) != nil || len(found.Columns) == 0 {
 			return true
 		}
-		for i := range c.Files {
-			if c.Files[i].Kind == delta.Add {
-				found.Files = append(found.Files, pathHash(string(c.Files[i].Path)))
+		failure = state.FilesOf(ctx, c.Version, func(action *delta.FileAction) error {
+			if action.Kind == delta.Add {
+				found.Files = append(found.Files, pathHash(string(action.Path)))
 			}
-		}
+			return nil
+		})
 		a.Cubes = append(a.Cubes, found)
-		return true
+		return failure == nil
 	})
+	if errors.Is(failure, fs.ErrNotExist) { // a clean-up got there first
+		return err
+	}
+	return cmp.Or(err, failure)
 }
 
 func (a *adopted) save(ctx context.Context, store storage.Store) error {

@@ -2,6 +2,7 @@ package pass
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -62,7 +63,7 @@ func busyPartitions(ctx context.Context, state *delta.State, since time.Time) (f
 			return c.Time().IsZero() // an undated commit says nothing of those before it
 		}
 		if slices.Contains([]string{"UPDATE", "DELETE", "MERGE"}, strings.ToUpper(c.Info.Operation)) {
-			readers = append(readers, readBy(c, columns))
+			readers = append(readers, readBy(ctx, state, c, columns))
 		}
 		return true
 	})
@@ -71,7 +72,9 @@ func busyPartitions(ctx context.Context, state *delta.State, since time.Time) (f
 	}, err
 }
 
-func readBy(c *delta.Commit, columns *schema.Schema) func(*delta.Partition) bool {
+var errMisread = errors.New("the condition does not cover a removed file")
+
+func readBy(ctx context.Context, state *delta.State, c *delta.Commit, columns *schema.Schema) func(*delta.Partition) bool {
 	condition := string(c.Info.Parameters.Predicate)
 	// Such a MERGE looks at the rows that its condition does not match, too.
 	if clauses := string(c.Info.Parameters.NotMatchedBySource); clauses != "" && clauses != "[]" {
@@ -79,10 +82,13 @@ func readBy(c *delta.Commit, columns *schema.Schema) func(*delta.Partition) bool
 	}
 	read := predicate.MayRead(condition, columns, c.Time())
 	// It read what it removed. If its condition says otherwise, we misread that.
-	for i := range c.Files {
-		if a := &c.Files[i]; a.Kind == delta.Remove && a.PartitionValues != nil && !read(a.Partition()) {
-			return func(*delta.Partition) bool { return true }
+	if err := state.FilesOf(ctx, c.Version, func(a *delta.FileAction) error {
+		if a.Kind == delta.Remove && a.PartitionValues != nil && !read(a.Partition()) {
+			return errMisread
 		}
+		return nil
+	}); err != nil {
+		return func(*delta.Partition) bool { return true }
 	}
 	return read
 }
