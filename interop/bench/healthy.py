@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -117,18 +118,26 @@ def on_minio(bench: Bench, model: Path, count: int) -> None:
         policy = bench.policy(tables=[{"path": f"{remote.uri}/**", "schedule": "@every 20s"}])
         with serving(bench.maintainer, policy, **variables) as service:
 
-            def next_pass() -> None:
-                last = service.status().get("last_pass")
-                eventually(lambda: service.status().get("last_pass") != last, "a pass")
+            def pass_after(before: set[str]) -> set[str]:
+                """Waits for a pass over every table, and for a rest before the next."""
 
-            next_pass()
-            next_pass()
+                def rested() -> set[str] | None:
+                    shown = service.status()["tables"]
+                    runs = {table.get("last_run", "") for table in shown}
+                    soon = datetime.now(UTC) + timedelta(seconds=2)
+                    busy = any(datetime.fromisoformat(t["next_run"]) < soon for t in shown)
+                    return None if busy or runs & before else runs
+
+                return eventually(rested, "a pass")
+
+            first = pass_after({""})
             proxy.requests()
-            next_pass()
+            pass_after(first)
             folders = 1 + len(list(lake.iterdir()))
             print(f"Searching the {folders} folders above the tables takes two requests each")
             each = (proxy.requests() - 2 * folders) / count
             bench.limit("Requests a table in a pass of serve", each, 1)
+            bench.require(each >= 1, "some table was not looked at")
 
 
 def main() -> int:
