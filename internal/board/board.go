@@ -83,7 +83,13 @@ func (b *Board) Schedule(id string, next time.Time, running bool) {
 
 // Plan shows what a look at a table found.
 func (b *Board) Plan(id string, report *pass.TableReport, at time.Time) {
-	b.update(id, func(t *Table) { t.see(report, at) })
+	b.update(id, func(t *Table) {
+		known := t.Pause
+		// A survey does not read the brake, so what the last turn saw stands until the next.
+		if t.see(report, at); report.Need.Due && t.Pause == nil && known != nil && known.Until.After(at) {
+			t.Pause = known
+		}
+	})
 }
 
 // Record shows and counts a pass over a table.

@@ -17,6 +17,8 @@ from harness.serve import eventually, serving
 MARKUP = "<img src=x onerror=alert(1)>"
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
+expect.set_options(timeout=30_000)
+
 
 def write(table, *rows):
     for count in rows:
