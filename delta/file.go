@@ -14,14 +14,20 @@ import (
 const TagPrefix = "maintainer."
 
 // A File is a live data file. A table may have millions, so it takes 56 bytes
-// and its path: no statistics, and what files have in common is shared.
+// and a part of its path: no statistics, and what files have in common is shared.
 type File struct {
-	path      string
-	size      int64
-	modified  int64
-	rows      int64
-	partition *Partition
-	extras    *extras
+	path     packedPath
+	size     int64
+	modified int64
+	rows     int64
+	home     *home
+	extras   *extras
+}
+
+// A home is what the files of a partition share.
+type home struct {
+	Partition
+	firstPath string
 }
 
 type extras struct {
@@ -42,7 +48,7 @@ var (
 )
 
 // Path is the file's URI as the log spells it.
-func (f *File) Path() string { return f.path }
+func (f *File) Path() string { return f.path.unpack(f.home.firstPath) }
 
 // Size is in bytes.
 func (f *File) Size() int64 { return f.size }
@@ -54,7 +60,7 @@ func (f *File) ModificationTime() int64 { return f.modified }
 func (f *File) Rows() int64 { return f.rows }
 
 // Partition is shared by the files whose values are spelled alike.
-func (f *File) Partition() *Partition { return f.partition }
+func (f *File) Partition() *Partition { return &f.home.Partition }
 
 // DeletionVector is nil where no row is deleted.
 func (f *File) DeletionVector() *DeletionVector { return f.extras.vector }
@@ -75,18 +81,16 @@ func (f *File) Tag(key string) string { return f.extras.marks.tags[key] }
 // log spells them. Nil is null. Callers only read it.
 type Partition struct{ Values map[string]*string }
 
-func newPartition(pairs []Pair) *Partition {
+// Partition returns a copy of the action's partition values.
+func (a *FileAction) Partition() *Partition {
 	p := &Partition{Values: map[string]*string{}}
-	for _, pair := range pairs {
+	for _, pair := range a.PartitionValues {
 		if p.Values[string(pair.Key)] = nil; pair.Value != nil {
 			p.Values[string(pair.Key)] = new(string(pair.Value))
 		}
 	}
 	return p
 }
-
-// Partition returns a copy of the action's partition values.
-func (a *FileAction) Partition() *Partition { return newPartition(a.PartitionValues) }
 
 // Value returns a column's value, or "" for null, which the protocol takes as the same.
 func (p *Partition) Value(column string) string {
@@ -104,13 +108,13 @@ func (p *Partition) Value(column string) string {
 
 // fileBuilder makes Files in slabs, which the collector scans cheaply.
 type fileBuilder struct {
-	files      []File
-	extras     []extras
-	paths      *strings.Builder
-	partitions map[string]*Partition
-	marks      map[string]*marks
-	key        []byte
-	scanner    jsonscan.Scanner
+	files   []File
+	extras  []extras
+	paths   *strings.Builder
+	homes   map[string]*home
+	marks   map[string]*marks
+	key     []byte
+	scanner jsonscan.Scanner
 
 	built int
 	bytes int64 // about what it has allocated
@@ -118,7 +122,7 @@ type fileBuilder struct {
 
 const (
 	slabFiles = 1024
-	pathBytes = 64
+	pathBytes = 48
 
 	// Rough sizes in memory.
 	vectorBytes = 128
@@ -139,13 +143,13 @@ func fromSlab[T any](b *fileBuilder, slab *[]T) *T {
 }
 
 func (b *fileBuilder) build(a *FileAction) *File {
-	if b.partitions == nil {
-		b.partitions, b.marks = map[string]*Partition{}, map[string]*marks{}
+	if b.homes == nil {
+		b.homes, b.marks = map[string]*home{}, map[string]*marks{}
 	}
-	f := fromSlab(b, &b.files)
+	f, home := fromSlab(b, &b.files), b.homeOf(a)
 	*f = File{
-		path: b.keepPath(a.Path), size: a.Size, modified: max(a.ModificationTime, 0),
-		rows: b.numRecords(a.Stats), partition: b.partition(a.PartitionValues), extras: noExtras,
+		path: b.keepPath(a.Path, home), size: a.Size, modified: max(a.ModificationTime, 0),
+		rows: b.numRecords(a.Stats), home: home, extras: noExtras,
 	}
 	if e := (extras{a.DeletionVector, b.marksOf(a), a.BaseRowID, a.DefaultRowCommitVersion}); e != *noExtras {
 		f.extras = fromSlab(b, &b.extras)
@@ -157,7 +161,9 @@ func (b *fileBuilder) build(a *FileAction) *File {
 	return f
 }
 
-func (b *fileBuilder) keepPath(path []byte) string {
+func (b *fileBuilder) keepPath(whole []byte, home *home) packedPath {
+	b.key = appendPacked(b.key[:0], whole, home.firstPath)
+	path := b.key
 	if b.paths == nil || b.paths.Cap()-b.paths.Len() < len(path) {
 		b.paths = new(strings.Builder)
 		b.paths.Grow(max(b.slabSize()*pathBytes, len(path)))
@@ -165,7 +171,7 @@ func (b *fileBuilder) keepPath(path []byte) string {
 	}
 	start := b.paths.Len()
 	b.paths.Write(path)
-	return b.paths.String()[start:]
+	return packedPath(b.paths.String()[start:])
 }
 
 func (b *fileBuilder) numRecords(stats []byte) int64 {
@@ -196,17 +202,17 @@ func appendKey(key []byte, parts ...[]byte) []byte {
 	return key
 }
 
-func (b *fileBuilder) partition(pairs []Pair) *Partition {
+func (b *fileBuilder) homeOf(a *FileAction) *home {
 	b.key = b.key[:0]
-	for _, pair := range pairs {
+	for _, pair := range a.PartitionValues {
 		b.key = appendKey(b.key, pair.Key, pair.Value)
 	}
-	p := b.partitions[string(b.key)]
-	if p == nil {
-		p = newPartition(pairs)
-		b.partitions[string(b.key)], b.bytes = p, b.bytes+mapBytes
+	h := b.homes[string(b.key)]
+	if h == nil {
+		h = &home{*a.Partition(), string(a.Path)}
+		b.homes[string(b.key)], b.bytes = h, b.bytes+mapBytes+int64(len(a.Path))
 	}
-	return p
+	return h
 }
 
 func (b *fileBuilder) marksOf(a *FileAction) *marks {

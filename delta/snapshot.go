@@ -70,7 +70,7 @@ func (s *Snapshot) Apply(commits ...*Commit) error {
 	if len(newest) > 0 {
 		var path []byte
 		s.Files = slices.DeleteFunc(s.Files, func(f *File) bool {
-			path = append(path[:0], f.path...)
+			path = f.path.appendTo(path[:0], f.home.firstPath)
 			return newest[keyOf(path, f.DeletionVector())] != nil
 		})
 	}
