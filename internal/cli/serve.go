@@ -76,7 +76,7 @@ func (a *app) serveSetup(flags *passFlags) (serve.Setup, error) {
 	}
 	p, err := flags.pass(a.runner, a.limits)
 	if err == nil {
-		limitMemory(a.limits.MemoryBytes)
+		tuneCollector(a.limits.MemoryBytes)
 	}
 	return serve.Setup{Search: discover.Search{Config: a.config, Open: pass.OpenStore}, Pass: p, WithFlags: a.flags.override}, err
 }

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -33,15 +32,8 @@ const (
 
 	maxThreads = 1024
 
-	// programBytes is for the binary's own pages, which the collector does not count.
-	programBytes = 40 * units.MiB
-
 	// readsPolicyOnly marks a command that may run where the policy's folders are not.
 	readsPolicyOnly = "reads-policy-only"
-
-	// gcPercent trades a little time for much less memory: the heap is mostly
-	// large buffers, which cost the collector nothing to scan.
-	gcPercent = 25
 )
 
 type commonFlags struct {
@@ -125,11 +117,8 @@ func (a *app) setUp(command *cobra.Command) error {
 	if err := a.loadPolicy(command.Context()); err != nil {
 		return err
 	}
-	if limitMemory(a.limits.MemoryBytes); f.threads > 0 {
+	if tuneCollector(a.limits.MemoryBytes); f.threads > 0 {
 		runtime.GOMAXPROCS(f.threads)
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
 	}
 	return nil
 }
@@ -203,10 +192,4 @@ func (a *app) loadPolicy(ctx context.Context) (err error) {
 	}
 	a.runner.Audit = &audit.Log{Store: store, Identity: folder.ID(), PolicyHash: a.config.Hash}
 	return nil
-}
-
-func limitMemory(bytes int64) {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(max(bytes-programBytes, bytes*3/4))
-	}
 }

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"os"
+	"runtime/debug"
+
+	"github.com/maintainer/maintainer/internal/units"
+)
+
+const (
+	// programBytes is for the binary's own pages, which the collector does not count.
+	programBytes = 40 * units.MiB
+
+	// gcPercent trades a little time for much less memory: the heap is mostly
+	// large buffers, which cost the collector nothing to scan.
+	gcPercent = 25
+)
+
+// ballast is never touched, so it takes no memory. Counted as live, it lets a
+// small heap grow by 8 MiB, where it would otherwise be collected all the time.
+var ballast []byte
+
+// tuneCollector yields to the runtime's own variables.
+func tuneCollector(budgetBytes int64) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	if ballast == nil {
+		ballast = make([]byte, 32*units.MiB)
+	}
+	debug.SetMemoryLimit(max(budgetBytes-programBytes, budgetBytes*3/4) + int64(len(ballast)))
+}
