@@ -120,36 +120,76 @@ func countBelow(sorted []uint64, key uint64) int {
 	return base
 }
 
+// countEachBelow is countBelow for many keys. It takes each step for all of
+// them, so that no load waits for the one before.
+func countEachBelow(counts []int32, sorted, keys []uint64) {
+	counts = counts[:len(keys)]
+	clear(counts)
+	for n := len(sorted); n > 0; n -= (n + 1) / 2 {
+		half := (n + 1) / 2
+		probes := sorted[half-1:]
+		for i, key := range keys {
+			_, less := bits.Sub64(probes[counts[i]], key, 0)
+			counts[i] += int32(half) & -int32(less)
+		}
+	}
+}
+
+// searchBatch is how many keys are searched for together. They stay in the first cache.
+const searchBatch = 512
+
+// rankAll is rank for each of the values.
+func (s *scale) rankAll(ranks []uint16, values *parquet.Values) {
+	var keys [searchBatch]uint64
+	var cells [searchBatch]int32
+	for from := 0; from < len(ranks); from += searchBatch {
+		batch := ranks[from:min(from+searchBatch, len(ranks))]
+		for i := range batch {
+			if value := values.At(from + i); len(value) >= len(s.shared) {
+				keys[i] = s.key(value)
+			}
+		}
+		countEachBelow(cells[:], s.keys, keys[:len(batch)])
+		for i := range batch {
+			cell := int(cells[i])
+			if s.kind.Physical >= format.ByteArray {
+				// The key of a string settles neither a tie nor another prefix.
+				if value := values.At(from + i); !bytes.HasPrefix(value, s.shared) || cell < len(s.keys) && s.keys[cell] == keys[i] {
+					cell = s.cell(value)
+				}
+			}
+			batch[i] = s.ranks[cell]
+		}
+	}
+}
+
 // A ranker ranks the rows of a column that is in no list.
 type ranker struct {
 	*scale
 	dictionary uint64
-	byIndex    []int32 // ranks of that dictionary's entries, -1 until first used
+	byIndex    []uint16 // ranks of that dictionary's entries
 }
 
 func (r *ranker) appendRanks(dst []uint16, v *parquet.Vector, maxDef uint8) []uint16 {
-	if v.Dict != nil && v.Dict.ID != r.dictionary {
-		r.dictionary, r.byIndex = v.Dict.ID, slices.Grow(r.byIndex[:0], v.Dict.Len())[:v.Dict.Len()]
-		for i := range r.byIndex {
-			r.byIndex[i] = -1
+	dst = slices.Grow(dst, v.Entries)[:len(dst)+v.Entries]
+	rows, count := dst[len(dst)-v.Entries:], v.Count()
+	if v.Dict == nil {
+		r.rankAll(rows[:count], &v.Values)
+	} else {
+		if v.Dict.ID != r.dictionary {
+			r.dictionary, r.byIndex = v.Dict.ID, slices.Grow(r.byIndex[:0], v.Dict.Len())[:v.Dict.Len()]
+			r.rankAll(r.byIndex, &v.Dict.Values)
+		}
+		for i, index := range v.Indexes {
+			rows[i] = r.byIndex[index]
 		}
 	}
-	value := 0
-	for row := range v.Entries {
-		switch {
-		case len(v.Def) > 0 && v.Def[row] != maxDef:
-			dst = append(dst, r.nullRank)
-			continue
-		case v.Dict == nil:
-			dst = append(dst, r.rank(v.Values.At(value)))
-		default:
-			known := &r.byIndex[v.Indexes[value]]
-			if *known < 0 {
-				*known = int32(r.rank(v.Value(value)))
-			}
-			dst = append(dst, uint16(*known))
+	// The values' ranks move back to their rows, until no null is left before them.
+	for row := len(rows) - 1; row >= count; row-- {
+		if rows[row] = r.nullRank; v.Def[row] == maxDef {
+			count--
+			rows[row] = rows[count]
 		}
-		value++
 	}
 	return dst
 }

@@ -108,12 +108,17 @@ func (d *dealer) findBuckets(ctx context.Context, w *engine.Window) error {
 	for i := range d.rowsOf {
 		d.rowsOf[i] = d.rowsOf[i][:0]
 	}
-	for row, key := range d.keys {
-		i := countBelow(d.edges, key)
-		if i < len(d.edges) && d.edges[i] == key {
-			i++
+	var below [searchBatch]int32
+	var row int32
+	for keys := range slices.Chunk(d.keys, searchBatch) {
+		countEachBelow(below[:], d.edges, keys)
+		for n, key := range keys {
+			i := int(below[n])
+			if i < len(d.edges) && d.edges[i] == key {
+				i++
+			}
+			d.rowsOf[i], row = append(d.rowsOf[i], row), row+1
 		}
-		d.rowsOf[i] = append(d.rowsOf[i], int32(row))
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/maintainer/maintainer/internal/engine"
 	"github.com/maintainer/maintainer/internal/parquet"
@@ -35,33 +36,51 @@ type writer struct {
 	bytesPerRow float64
 	rowsLeft    int64 // after the current bucket
 	maxBytes    int64 // of a bucket that is written whole
+	sortNext    func() error
 }
 
 func (s *sorter) write(ctx context.Context) error {
 	w := writer{sorter: s, bytesPerRow: float64(max(s.InputBytes, 1)) / float64(s.rows), rowsLeft: s.rows, maxBytes: s.maxBucketBytes()}
-	for i := range s.buckets {
-		if rows := s.buckets[i].rows; rows > 0 {
-			if err := w.writeBucket(ctx, i); err != nil {
+	// Writing a bucket out keeps one thread busy, so another sorts the next meanwhile.
+	var current, next sortedKeys
+	for i := -1; i < len(s.buckets); i, current = i+1, next {
+		w.sortNext = sync.OnceValue(func() (err error) {
+			if i+1 < len(s.buckets) {
+				next, err = s.sortBucket(&s.buckets[i+1])
+			}
+			return err
+		})
+		if rows := len(current.keys); rows > 0 {
+			if err := w.writeBucket(ctx, i, current.keys, current.order); err != nil {
 				return err
 			}
 			s.Advance(int64(float64(s.InputBytes) / 2 * float64(rows) / float64(s.rows)))
+			s.buckets[i] = bucket{}
 		}
-		s.buckets[i] = bucket{}
+		if err := w.sortNext(); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (w *writer) writeBucket(ctx context.Context, i int) error {
-	b := &w.buckets[i]
+// sortedKeys are a bucket's keys, and the row that each belongs to.
+type sortedKeys struct {
+	keys  []uint64
+	order []int32
+}
+
+func (s *sorter) sortBucket(b *bucket) (sortedKeys, error) {
 	keys := make([]uint64, 0, b.rows)
-	err := new(fragmentCodec).each(w.spill, b.keys, keyLeaf, nil, func(v *parquet.Vector) error {
+	err := new(fragmentCodec).each(s.spill, b.keys, keyLeaf, nil, func(v *parquet.Vector) error {
 		keys = append(keys, parquet.As[uint64](v.Values.Data)...)
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	order := sortKeys(keys)
+	return sortedKeys{keys, sortKeys(keys)}, err
+}
+
+func (w *writer) writeBucket(ctx context.Context, i int, keys []uint64, order []int32) (err error) {
+	b := &w.buckets[i]
 	if w.curve == nil {
 		if err := w.sortExactly(ctx, b, keys, order); err != nil {
 			return err
@@ -97,7 +116,12 @@ func (w *writer) writeSorted(ctx context.Context, i int, b *bucket, keys []uint6
 		w.bytesPerRow = float64(size) / float64(len(keys))
 		better := w.cut(i, keys)
 		if math.Abs(w.bytesPerRow/guess-1) < 0.1 || slices.Equal(better, cuts) || attempt == maxAttempts {
-			return w.writeGroups(ctx, groups, cuts)
+			return w.Parallel(ctx, 2, func(_ *engine.Worker, task int) error {
+				if task == 0 {
+					return w.writeGroups(ctx, groups, cuts)
+				}
+				return w.sortNext()
+			})
 		}
 		for _, chunk := range slices.Concat(groups...) {
 			chunk.Release()

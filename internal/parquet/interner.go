@@ -18,6 +18,7 @@ type interner struct {
 
 	sourceID uint64  // the dictionary that remap is for
 	remap    []int32 // from its indexes to ours, -1 until first used
+	mapped   int     // how many of them were used
 	fresh    []int32
 	picked   Values
 }
@@ -111,8 +112,17 @@ func (in *interner) appendIndexes(dst []int32, src *Vector) []int32 {
 		return dst
 	}
 	if in.sourceID != src.Dict.ID {
-		in.sourceID, in.remap = src.Dict.ID, in.remap[:0]
+		in.sourceID, in.remap, in.mapped = src.Dict.ID, in.remap[:0], 0
 	}
+	if in.mapped < src.Dict.Len() {
+		in.mapFresh(src, out)
+	}
+	pick(out, in.remap, src.Indexes)
+	return dst
+}
+
+// mapFresh interns the entries that src is the first to use. It has a spare number for each value.
+func (in *interner) mapFresh(src *Vector, spare []int32) {
 	known := len(in.remap)
 	in.remap = extended(in.remap, src.Dict.Len()-known)
 	remap := in.remap
@@ -120,7 +130,7 @@ func (in *interner) appendIndexes(dst []int32, src *Vector) []int32 {
 		remap[i] = -1
 	}
 	// Finding the new entries first leaves loops with no branch to mispredict.
-	fresh, count := resized(in.fresh, len(out)+1), int32(0)
+	fresh, count := resized(in.fresh, len(spare)+1), int32(0)
 	for _, theirs := range src.Indexes {
 		fresh[count] = theirs
 		unseen := one(remap[theirs] < 0)
@@ -128,13 +138,11 @@ func (in *interner) appendIndexes(dst []int32, src *Vector) []int32 {
 	}
 	in.picked.Reset(in.dict.Width)
 	in.picked.AppendPicked(&src.Dict.Values, fresh[:count])
-	in.internAll(out[:count], &in.picked)
+	in.internAll(spare[:count], &in.picked)
 	for i, theirs := range fresh[:count] {
-		remap[theirs] = out[i]
+		remap[theirs] = spare[i]
 	}
-	in.fresh = fresh
-	pick(out, remap, src.Indexes)
-	return dst
+	in.fresh, in.mapped = fresh, in.mapped+int(count)
 }
 
 func (in *interner) internAll(indexes []int32, values *Values) {

@@ -2,11 +2,13 @@ package parquet
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/parquet-go/parquet-go/format"
+	"pgregory.net/rapid"
 )
 
 type entry struct {
@@ -186,4 +188,36 @@ func BenchmarkWriteChunk(b *testing.B) {
 		}
 		chunk.Release()
 	})
+}
+
+func TestAllBelowFindsAnyStrayIndex(t *testing.T) {
+	seeded(t, func(t *rapid.T) {
+		size := rapid.SampledFrom([]int{0, 1, 5, math.MaxInt32}).Draw(t, "size")
+		indexes := rapid.SliceOfN(rapid.Int32Range(0, 4), 1, 11).Draw(t, "indexes")
+		indexes[rapid.IntRange(0, len(indexes)-1).Draw(t, "at")] =
+			rapid.SampledFrom([]int32{math.MinInt32, -1, 0, 4, 5, math.MaxInt32}).Draw(t, "odd")
+		if want := !slices.ContainsFunc(indexes, func(i int32) bool { return i < 0 || int(i) >= size }); allBelow(indexes, size) != want {
+			t.Fatalf("want %t", want)
+		}
+	})
+}
+
+func TestPickingFromMoreThanTheCacheHolds(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 4))
+	_, v := shapes[3].make(random, 20_000)
+	if len(v.Values.Data) <= cachedBytes {
+		t.Fatal("the source is too small")
+	}
+	picks := []int32{int32(v.Count() - 1), 0}
+	for range 3 * touchAhead {
+		picks = append(picks, random.Int32N(int32(v.Count())))
+	}
+	var picked Values
+	picked.Reset(0)
+	picked.AppendPicked(&v.Values, picks)
+	for n, i := range picks {
+		if !slices.Equal(picked.At(n), v.Value(int(i))) {
+			t.Fatalf("pick %d is wrong", n)
+		}
+	}
 }

@@ -138,12 +138,24 @@ func decodeIndexes(dst []int32, src []byte, size int) error {
 		}
 		rest, src = rest[r.count:], after
 	}
-	for _, index := range dst {
-		if uint32(index) >= uint32(size) {
-			return errors.New("an index points outside the dictionary")
-		}
+	if !allBelow(dst, size) {
+		return errors.New("an index points outside the dictionary")
 	}
 	return nil
+}
+
+// allBelow takes four at a time, without a branch: the sign bit gathers every
+// index that is negative or past the last.
+func allBelow(indexes []int32, size int) bool {
+	last, faults := int32(size-1), int32(0)
+	for ; len(indexes) >= 4; indexes = indexes[4:] {
+		a, b, c, d := indexes[0], indexes[1], indexes[2], indexes[3]
+		faults |= a | b | c | d | (last - a) | (last - b) | (last - c) | (last - d)
+	}
+	for _, index := range indexes {
+		faults |= index | (last - index)
+	}
+	return faults >= 0
 }
 
 func unpackIndexes(dst []int32, src []byte, width int) {

@@ -132,6 +132,9 @@ func (v *Values) appendPickedArrays(src *Values, picks []int32) {
 	checkSize(size)
 	at, out := uint32(len(v.Data)), extended(v.Data, size-len(v.Data)+shortArray)
 	for n, i := range picks {
+		if n%touchAhead == 0 && len(data) > cachedBytes {
+			touch(data, offsets, picks[n:min(n+touchAhead, len(picks))])
+		}
 		if from := data[offsets[i]:]; ends[n]-at <= shortArray && len(from) >= shortArray {
 			value := [shortArray]byte(from)
 			*(*[shortArray]byte)(out[at:]) = value
@@ -141,6 +144,22 @@ func (v *Values) appendPickedArrays(src *Values, picks []int32) {
 		at = ends[n]
 	}
 	v.Data = out[:size]
+}
+
+const (
+	cachedBytes = 256 << 10
+	touchAhead  = 128
+)
+
+// touch brings byte arrays into the cache. Go has no prefetch, but a loop of
+// loads alone waits for many of them at once, where one that copies cannot.
+//
+//go:noinline
+func touch(data []byte, offsets []uint32, picks []int32) (sum byte) {
+	for _, i := range picks {
+		sum += data[offsets[i]] + data[offsets[i+1]-1]
+	}
+	return sum
 }
 
 var errTooLarge = errors.New("more than 4 GiB of one column's values in one batch")
