@@ -11,19 +11,16 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/commit"
 	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/storage"
 )
 
 const (
-	maxTries      = 25
-	maxFailedPuts = 3
-	firstPause    = 2 * time.Millisecond
-	longestPause  = time.Second
-
-	// settleTime bounds the wait for a put's outcome once the caller has given up.
-	settleTime = time.Minute
+	maxTries     = 25
+	firstPause   = 2 * time.Millisecond
+	longestPause = time.Second
 )
 
 // An attempt is the tries to commit one batch.
@@ -92,7 +89,7 @@ func (a *attempt) put(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commit.SettleTime)
 	defer cancel()
 	name := logdir.CommitName(version)
 	defer func() {
@@ -102,7 +99,7 @@ func (a *attempt) put(ctx context.Context) (err error) {
 		}
 	}()
 	// The same bytes go to the same version until someone's commit shows there.
-	for range maxFailedPuts {
+	for range commit.MaxFailedPuts {
 		if err = a.table.Store.PutIfAbsent(ctx, name, data); errors.Is(err, storage.ErrNotWritten) && a.undecided < 0 {
 			break
 		}
@@ -132,7 +129,7 @@ func (a *attempt) catchUp(ctx context.Context) error {
 			if err := a.apply(first + i + 1); err != nil {
 				return err
 			}
-			writeChecksum(ctx, a.snapshot, c.Info)
+			commit.WriteChecksum(ctx, a.snapshot, c.Info)
 			return nil
 		}
 	}

@@ -3,58 +3,14 @@ package conflict
 import (
 	"bytes"
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/maintainer/maintainer/delta"
-	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/commit"
 	"github.com/maintainer/maintainer/internal/logpath"
 	"github.com/maintainer/maintainer/internal/schema"
 	"github.com/maintainer/maintainer/internal/version"
 )
-
-const rowTrackingDomain = "delta.rowTracking"
-
-type action struct {
-	CommitInfo *commitInfo   `json:"commitInfo,omitzero"`
-	Domain     *delta.Domain `json:"domainMetadata,omitzero"`
-	Add        *fileAction   `json:"add,omitzero"`
-	Remove     *fileAction   `json:"remove,omitzero"`
-}
-
-// commitInfo is Spark's, so that its history and other engines read it.
-type commitInfo struct {
-	InCommitTimestamp int64             `json:"inCommitTimestamp,omitzero"`
-	Timestamp         int64             `json:"timestamp"`
-	Operation         string            `json:"operation"`
-	Parameters        map[string]any    `json:"operationParameters"`
-	ReadVersion       int64             `json:"readVersion"`
-	IsolationLevel    string            `json:"isolationLevel"`
-	IsBlindAppend     bool              `json:"isBlindAppend"`
-	DataChange        bool              `json:"dataChange"`
-	Metrics           map[string]string `json:"operationMetrics"`
-	Tags              map[string]string `json:"tags,omitzero"`
-	EngineInfo        string            `json:"engineInfo"`
-	TxnID             string            `json:"txnId"`
-}
-
-type fileAction struct {
-	Path                    string                `json:"path"`
-	PartitionValues         map[string]*string    `json:"partitionValues"`
-	Size                    int64                 `json:"size"`
-	ModificationTime        *int64                `json:"modificationTime,omitzero"`
-	DeletionTimestamp       *int64                `json:"deletionTimestamp,omitzero"`
-	DataChange              bool                  `json:"dataChange"` // never set
-	ExtendedFileMetadata    bool                  `json:"extendedFileMetadata,omitzero"`
-	Stats                   string                `json:"stats,omitzero"`
-	Tags                    map[string]string     `json:"tags,omitempty"`
-	DeletionVector          *delta.DeletionVector `json:"deletionVector,omitzero"`
-	ClusteringProvider      string                `json:"clusteringProvider,omitzero"`
-	BaseRowID               *int64                `json:"baseRowId,omitzero"`
-	DefaultRowCommitVersion *int64                `json:"defaultRowCommitVersion,omitzero"`
-}
 
 // encode writes the commit for one version. Its times and row ids depend on
 // what came before, so each try works them out again.
@@ -64,40 +20,39 @@ func (a *attempt) encode(ctx context.Context, commitVersion int64) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	actions := []action{{CommitInfo: info}}
+	ids, err := a.rowIDs()
+	if err != nil {
+		return nil, err
+	}
+	actions := []commit.Action{{Info: info}}
 	for _, bin := range a.bins {
+		tags := map[string]*string{}
+		for name, value := range bin.Tags {
+			tags[name] = &value
+		}
 		for i, output := range bin.Outputs {
-			add := &fileAction{
+			add := &commit.File{
 				Path: logpath.Encode(output.Name), PartitionValues: bin.PartitionValues, Size: output.Size,
-				ModificationTime: &now, Stats: output.Stats, Tags: bin.Tags, ClusteringProvider: bin.ClusteringProvider,
+				ModificationTime: &now, Stats: output.Stats, Tags: tags, ClusteringProvider: bin.ClusteringProvider,
 			}
 			if bin.move != nil && bin.move.outputs[i] != nil {
 				add.DeletionVector, add.Stats = bin.move.outputs[i], loosened(add.Stats)
 			}
-			actions = append(actions, action{Add: add})
+			if ids != nil {
+				ids.Give(add, output.Rows, commitVersion)
+			}
+			actions = append(actions, commit.Action{Add: add})
 		}
 	}
-	if a.protocol.Has("rowTracking") && !a.metadata.Flag("delta.rowTrackingSuspended", false) && len(actions) > 1 {
-		domain, err := a.assignRowIDs(actions[1:], commitVersion)
-		if err != nil {
-			return nil, err
-		}
-		actions = append(actions, action{Domain: domain})
+	if ids != nil && len(actions) > 1 {
+		actions = append(actions, ids.Action())
 	}
 	for _, bin := range a.bins {
 		for i, f := range bin.Inputs {
-			actions = append(actions, action{Remove: removal(f, bin.vectorOf(i), &now)})
+			actions = append(actions, commit.Action{Remove: commit.Removal(f, bin.vectorOf(i), now)})
 		}
 	}
-	var data bytes.Buffer
-	encoder := json.NewEncoder(&data)
-	encoder.SetEscapeHTML(false)
-	for i := range actions {
-		if err := encoder.Encode(&actions[i]); err != nil {
-			return nil, err
-		}
-	}
-	return data.Bytes(), nil
+	return commit.Lines(actions...)
 }
 
 // vectorOf is the deletion vector that an input has in the table now.
@@ -108,53 +63,25 @@ func (b *Bin) vectorOf(input int) *delta.DeletionVector {
 	return b.Inputs[input].DeletionVector()
 }
 
-// removal repeats the add's path letter for letter: some readers match it undecoded.
-func removal(f *delta.File, vector *delta.DeletionVector, now *int64) *fileAction {
-	remove := &fileAction{
-		Path: f.Path(), PartitionValues: f.Partition().Values, Size: f.Size(), DeletionTimestamp: now,
-		ExtendedFileMetadata: true, DeletionVector: vector,
-		BaseRowID: optional(f.BaseRowID()), DefaultRowCommitVersion: optional(f.DefaultRowCommitVersion()),
+// rowIDs is nil where the table gives out none.
+func (a *attempt) rowIDs() (*commit.RowIDs, error) {
+	if !commit.GivesRowIDs(&a.protocol, &a.metadata) {
+		return nil, nil
 	}
-	if vector != nil && f.Rows() != delta.Null {
-		remove.Stats = fmt.Sprintf(`{"numRecords":%d}`, f.Rows())
-	}
-	return remove
-}
-
-func optional(n int64) *int64 {
-	if n == delta.Null {
-		return nil
-	}
-	return &n
-}
-
-func (a *attempt) assignRowIDs(adds []action, commitVersion int64) (*delta.Domain, error) {
-	configuration := a.snapshot.Domains[rowTrackingDomain]
+	configuration := a.snapshot.Domains[commit.RowTrackingDomain]
 	for _, c := range a.unapplied {
 		for _, domain := range c.Domains {
-			if domain.Domain == rowTrackingDomain && !domain.Removed {
+			if domain.Domain == commit.RowTrackingDomain && !domain.Removed {
 				configuration = domain.Configuration
 			}
 		}
 	}
-	mark := struct {
-		Highest int64 `json:"rowIdHighWaterMark"`
-	}{-1}
-	if err := json.Unmarshal([]byte(configuration), &mark); err != nil && configuration != "" {
-		return nil, fmt.Errorf("the domain %s is malformed: %w", rowTrackingDomain, err)
-	}
-	for _, bin := range a.bins {
-		for _, output := range bin.Outputs {
-			adds[0].Add.BaseRowID, adds[0].Add.DefaultRowCommitVersion = new(mark.Highest+1), &commitVersion
-			mark.Highest, adds = mark.Highest+output.Rows, adds[1:]
-		}
-	}
-	raw, err := json.Marshal(mark)
-	return &delta.Domain{Domain: rowTrackingDomain, Configuration: string(raw)}, err
+	ids, err := commit.ParseRowIDs(configuration)
+	return &ids, err
 }
 
-func (a *attempt) commitInfo(ctx context.Context, now int64) (*commitInfo, error) {
-	info := &commitInfo{
+func (a *attempt) commitInfo(ctx context.Context, now int64) (*commit.Info, error) {
+	info := &commit.Info{
 		Timestamp: now, Operation: "OPTIMIZE", ReadVersion: a.readVersion, IsolationLevel: "SnapshotIsolation",
 		Metrics: metrics(a.bins), EngineInfo: version.EngineInfo(), TxnID: a.id,
 		Parameters: map[string]any{
@@ -174,44 +101,21 @@ func (a *attempt) commitInfo(ctx context.Context, now int64) (*commitInfo, error
 		info.Parameters["zOrderBy"] = "[]"
 		info.Parameters["clusterBy"], info.Parameters["isFull"] = jsonList(keys...), a.operation.Full
 	}
-	if a.snapshot.Active("rowTracking", "delta.enableRowTracking") {
-		info.Tags = map[string]string{"delta.rowTracking.preserved": "true"}
-	}
-	if a.snapshot.Active("inCommitTimestamp", "delta.enableInCommitTimestamps") {
-		previous, err := a.previousTimestamp(ctx)
-		if err != nil {
-			return nil, err
-		}
-		info.InCommitTimestamp = max(now, previous+1)
-		info.Timestamp = info.InCommitTimestamp
-	}
-	return info, nil
-}
-
-func (a *attempt) previousTimestamp(ctx context.Context) (_ int64, err error) {
 	var previous *delta.Commit
 	if n := len(a.unapplied); n > 0 {
 		previous = a.unapplied[n-1]
-	} else if previous, err = a.table.ReadCommit(ctx, a.tail.Version); err != nil {
-		return 0, fmt.Errorf("read the last in-commit timestamp: %w", err)
 	}
-	if previous.Info.InCommitTimestamp == 0 {
-		return 0, fmt.Errorf("%s lacks the inCommitTimestamp that the table requires", logdir.CommitName(previous.Version))
-	}
-	return previous.Info.InCommitTimestamp, nil
+	return info, info.Follow(ctx, &a.snapshot.State, a.tail.Version, previous)
 }
 
 // jsonList is a JSON array inside a string, as Spark writes parameters.
 func jsonList(items ...string) string {
-	var list bytes.Buffer
-	encoder := json.NewEncoder(&list)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(slices.DeleteFunc(append([]string{}, items...), func(item string) bool { return item == "" }))
-	return string(bytes.TrimSpace(list.Bytes()))
+	list, _ := commit.Lines(slices.DeleteFunc(append([]string{}, items...), func(item string) bool { return item == "" }))
+	return string(bytes.TrimSpace(list))
 }
 
-func metrics(bins []Bin) map[string]string {
-	counts := map[string]int64{"numAddedFiles": 0, "numAddedBytes": 0, "numDeletionVectorsRemoved": 0}
+func metrics(bins []Bin) commit.Metrics {
+	counts := commit.Metrics{"numAddedFiles": 0, "numAddedBytes": 0, "numDeletionVectorsRemoved": 0}
 	var sizes []int64
 	for _, bin := range bins {
 		for i, f := range bin.Inputs {
@@ -232,9 +136,5 @@ func metrics(bins []Bin) map[string]string {
 			counts[name] = sizes[min(len(sizes)*quarter/4, len(sizes)-1)]
 		}
 	}
-	texts := map[string]string{}
-	for name, count := range counts {
-		texts[name] = strconv.FormatInt(count, 10)
-	}
-	return texts
+	return counts
 }

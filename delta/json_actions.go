@@ -25,6 +25,9 @@ type CommitInfo struct {
 		ZOrderBy           Parameter `json:"zOrderBy"`
 		NotMatchedBySource Parameter `json:"notMatchedBySourcePredicates"`
 	} `json:"operationParameters"`
+
+	// JSON is the whole action, as it was written.
+	JSON string `json:"-"`
 }
 
 // A Parameter of an operation is a string's contents, or else JSON: engines
@@ -63,6 +66,7 @@ func (c *changes) add(kind string, raw []byte) (err error) {
 	switch kind {
 	case "commitInfo":
 		_ = json.Unmarshal(raw, &c.info) // any JSON is legal here
+		c.info.JSON = string(raw)
 	case "protocol":
 		c.protocol = new(Protocol)
 		err = json.Unmarshal(raw, c.protocol)

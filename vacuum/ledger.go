@@ -92,9 +92,6 @@ func (l *ledger) eachName(a *delta.FileAction, visit func(name string, inside bo
 	} else {
 		visit(logpath.Resolve(l.root, string(a.Path)))
 	}
-	if a.DeletionVector == nil {
-		return nil
-	}
 	uri, err := dv.URI(a.DeletionVector)
 	if uri != "" {
 		visit(logpath.Resolve(l.root, uri))

@@ -151,9 +151,9 @@ func renderTable(w io.Writer, report *pass.TableReport, colour bool) {
 
 func amounts(job *pass.JobReport) (files, size string) {
 	switch {
-	case job.Files == 0 && job.Bytes == 0:
+	case job.Files == 0 && job.Bytes == 0 && job.FilesAdded == 0:
 		return "-", "-"
-	case len(job.Versions) > 0:
+	case len(job.Versions) > 0 || job.Job == pass.Restore:
 		return units.Number(job.Files) + " → " + units.Number(job.FilesAdded), units.Size(job.Bytes) + " → " + units.Size(job.BytesAdded)
 	default:
 		return units.Number(job.Files), units.Size(job.Bytes)
@@ -188,7 +188,11 @@ func renderDetails(w io.Writer, job *pass.JobReport) {
 	}
 	renderList(w, "share of the bytes that a point query reads", shares)
 	renderList(w, string(job.Job)+" would rewrite", bins)
-	renderList(w, string(job.Job)+" would delete", asLines(job.Paths))
+	if job.Job == pass.Repair {
+		renderList(w, "the missing files", asLines(job.Paths))
+	} else {
+		renderList(w, string(job.Job)+" would delete", asLines(job.Paths))
+	}
 	renderList(w, string(job.Job)+" warns", asLines(job.Warnings))
 }
 

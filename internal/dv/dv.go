@@ -27,8 +27,11 @@ const (
 
 var errShort = errors.New("it is cut short")
 
-// URI returns the vector's file as the log would name it, or "" for an inline vector.
+// URI returns the vector's file as the log would name it, or "" for an inline vector or none.
 func URI(v *delta.DeletionVector) (string, error) {
+	if v == nil {
+		return "", nil
+	}
 	switch text := v.PathOrInlineDv; v.StorageType {
 	case "i":
 		return "", nil
@@ -44,6 +47,21 @@ func URI(v *delta.DeletionVector) (string, error) {
 	default:
 		return "", fmt.Errorf("a deletion vector has the unknown storage type %q", v.StorageType)
 	}
+}
+
+// frame is where a stored vector lies in its file, with its size before it and its checksum after.
+func frame(v *delta.DeletionVector) (offset, size int64) {
+	offset = 1 // the first vector follows the version
+	if v.Offset != nil {
+		offset = max(offset, int64(*v.Offset))
+	}
+	return offset, 4 + int64(v.SizeInBytes) + 4
+}
+
+// End is the least size of a stored vector's file.
+func End(v *delta.DeletionVector) int64 {
+	offset, size := frame(v)
+	return offset + size
 }
 
 // Read returns the deleted rows of a file with the given number of rows.
@@ -88,11 +106,7 @@ func readStored(ctx context.Context, table *delta.Table, uri string, v *delta.De
 		return nil, err
 	}
 	defer file.Close()
-	offset := int64(1) // the first vector follows the version
-	if v.Offset != nil {
-		offset = max(offset, int64(*v.Offset))
-	}
-	size := 4 + int64(v.SizeInBytes) + 4
+	offset, size := frame(v)
 	if offset+size > file.Size() {
 		return nil, errShort
 	}

@@ -26,6 +26,14 @@ func (r *Runner) Describe(ctx context.Context, table policies.Table) (metadata *
 	return metadata, report
 }
 
+// Look hands a table to work that only reads it, and reports how that ended.
+func (r *Runner) Look(ctx context.Context, table policies.Table, look func(*delta.Table) error) *TableReport {
+	return r.visit(ctx, table, nil, func(v *visit) error {
+		v.table.UniFormRefreshedElsewhere = true // reading leaves no other format behind
+		return look(v.table)
+	})
+}
+
 // Validate reports what is wrong with a policy for one table: a column that it lacks, say.
 func (r *Runner) Validate(ctx context.Context, table policies.Table) *TableReport {
 	return r.visit(ctx, table, nil, func(v *visit) error {

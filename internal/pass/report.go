@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/history"
 	"github.com/maintainer/maintainer/policies"
 )
 
@@ -66,7 +67,7 @@ func StatusOf(err error) Status {
 		return Interrupted
 	case errors.Is(err, delta.ErrRefused):
 		return Refused
-	case errors.Is(err, policies.ErrInvalid), errors.Is(err, delta.ErrShortRetention):
+	case errors.Is(err, policies.ErrInvalid), errors.Is(err, delta.ErrShortRetention), errors.Is(err, history.ErrOutOfReach), errors.Is(err, ErrUnconfirmed):
 		return Invalid
 	default:
 		return Failed
@@ -126,6 +127,7 @@ type JobReport struct {
 	BytesAdded     int64   `json:"bytes_added,omitempty"`
 	Rows           int64   `json:"rows,omitempty"`
 	RowsPurged     int64   `json:"rows_purged,omitempty"`
+	RowsLost       int64   `json:"rows_lost,omitempty"` // to a repair
 	FilesDeferred  int64   `json:"files_deferred,omitempty"`
 	BytesDeferred  int64   `json:"bytes_deferred,omitempty"`
 	Conflicts      int64   `json:"conflicts,omitempty"`
@@ -134,13 +136,14 @@ type JobReport struct {
 	Seconds        float64 `json:"seconds"`
 	Traffic
 
-	DeferredSince time.Time `json:"deferred_since,omitzero"`
+	RestoredVersion *int64    `json:"restored_version,omitempty"`
+	DeferredSince   time.Time `json:"deferred_since,omitzero"`
 
 	ReadShares []ReadShare `json:"read_shares,omitempty"`
 
 	Warnings []string    `json:"warnings,omitempty"`
 	Bins     []BinReport `json:"bins,omitempty"`  // of a planned rewrite
-	Paths    []string    `json:"paths,omitempty"` // of a planned deletion
+	Paths    []string    `json:"paths,omitempty"` // of a planned deletion, or a repair
 }
 
 // A ReadShare is the share of the table's bytes that a point query on a column

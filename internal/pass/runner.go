@@ -13,6 +13,7 @@ import (
 	"github.com/maintainer/maintainer/compact"
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/audit"
+	"github.com/maintainer/maintainer/internal/history"
 	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/shard"
 	"github.com/maintainer/maintainer/internal/stores"
@@ -51,7 +52,9 @@ type Order struct {
 	Job       Job
 	Full      bool            // for a rewrite
 	Lite      bool            // for vacuum
-	Retention delta.Retention // for vacuum and log clean-up
+	Retention delta.Retention // for vacuum, log clean-up and a restore
+	Moment    history.Moment  // for a restore
+	Confirmed bool            // for a repair
 }
 
 // A visit is the work on one table.
@@ -141,6 +144,10 @@ func (v *visit) dispatch(ctx context.Context, order Order, report *JobReport) er
 		return v.checkpoint(ctx, report)
 	case CleanLog:
 		return v.cleanLog(ctx, order, report)
+	case Restore:
+		return v.restore(ctx, order, report)
+	case Repair:
+		return v.repair(ctx, order, report)
 	default:
 		return v.rewrite(ctx, order, report)
 	}

@@ -1,4 +1,4 @@
-package conflict
+package commit
 
 import (
 	"context"
@@ -27,10 +27,10 @@ type checksum struct {
 	Protocol          delta.Protocol `json:"protocol"`
 }
 
-// writeChecksum describes the snapshot's version, which we committed. Spark
+// WriteChecksum describes the snapshot's version, which we committed. Spark
 // takes a wrong checksum as fatal and a missing one as normal, so it is counted
 // from the files themselves, and failing to write it is no failure.
-func writeChecksum(ctx context.Context, s *delta.Snapshot, info delta.CommitInfo) {
+func WriteChecksum(ctx context.Context, s *delta.Snapshot, info delta.CommitInfo) {
 	sum := checksum{
 		TxnID: info.TxnID, TableSizeBytes: s.Bytes(), NumFiles: len(s.Files), NumMetadata: 1, NumProtocol: 1,
 		InCommitTimestamp: info.InCommitTimestamp, Domains: []delta.Domain{}, Metadata: s.Metadata, Protocol: s.Protocol,

@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/maintainer/maintainer/internal/pass"
+)
+
+func (a *app) restoreCommand() *cobra.Command {
+	c := a.newJobCommand(pass.Restore, "Make an earlier version current again",
+		`Commits a new version with the rows, schema and properties of an earlier one.
+It changes data: rows written since are removed, and streams see that. It first
+proves that every file is there. A second restore undoes it.`,
+		`  maintainer restore /data/events --version 41 --dry-run
+  maintainer restore /data/events --timestamp 2030-01-07T12:00:00Z`)
+	c.Use += " (--version N | --timestamp T)"
+	moment := momentFlags(c.Command, "restore")
+	c.Flags().BoolVar(&c.order.Retention.AllowShort, "allow-short-retention", false, "restore files that a vacuum could be deleting now")
+	c.PreRunE = func(*cobra.Command, []string) (err error) {
+		if c.order.Moment, err = moment(); err == nil && c.order.Moment.IsLatest() {
+			return errors.New("say what to restore, with --version or --timestamp; `maintainer history` lists the versions")
+		}
+		return err
+	}
+	return c.Command
+}
