@@ -69,11 +69,16 @@ func TestARepairLeavesWhatMayOnlyBeOutOfReach(t *testing.T) {
 	must(t, err)
 	b := tabletest.New(t, tabletest.Options{Store: store})
 	b.Put("p=a%20b/careless.parquet", []byte("x"))
+	b.Put("day=01%2F07/slash.parquet", []byte("x"))
+	b.Put("day=01/08/decoded.parquet", []byte("x"))
 	b.Put("emptied/other.parquet", []byte("x"))
 	must(t, os.Symlink(filepath.Join(dir, "unmounted"), filepath.Join(dir, "table", "linked")))
 	must(t, os.Symlink(filepath.Join(dir, "unmounted", "f"), filepath.Join(dir, "table", "link.parquet")))
-	doubtful := []string{"p=a%20b/careless.parquet", "linked/f.parquet", "link.parquet", "file://" + dir + "/unmounted/f.parquet"}
-	gone := []string{"emptied/f.parquet", "no/such/folder.parquet"}
+	doubtful := []string{
+		"p=a%20b/careless.parquet", "day=01%2F07/slash.parquet", "day=01%252F08/decoded.parquet",
+		"linked/f.parquet", "link.parquet", "file://" + dir + "/unmounted/f.parquet",
+	}
+	gone := []string{"emptied/f.parquet", "day=01/07/f.parquet", "no/such/folder.parquet"}
 	var adds []object
 	for _, path := range slices.Concat(doubtful, gone) {
 		adds = append(adds, tabletest.Add{Path: path, Size: 1}.Action())

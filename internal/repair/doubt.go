@@ -55,26 +55,33 @@ func (s *secondLook) doubt(ctx context.Context, uri string) (string, error) {
 	if root, err := s.list(ctx, store, ""); err != nil || len(root) == 0 {
 		return fmt.Sprintf("nothing at all is in %s, which may only be out of reach", store.Location()), err
 	}
-	return s.descend(ctx, store, "", strings.Split(name, "/"))
+	return s.descend(ctx, store, "", loosely(name))
 }
 
-func (s *secondLook) descend(ctx context.Context, store storage.Store, dir string, parts []string) (string, error) {
+// descend looks below dir for the rest of a loose name. Any slash in that may
+// be an escaped one, inside a folder's name.
+func (s *secondLook) descend(ctx context.Context, store storage.Store, dir, rest string) (string, error) {
 	entries, err := s.list(ctx, store, dir)
 	if err != nil {
 		return "", err
 	}
-	for _, entry := range entries[loosely(parts[0])] {
-		name := path.Join(dir, entry.Name())
-		if len(parts) == 1 {
-			return fmt.Sprintf("%s is there, and may be that file", name), nil
+	if found := entries[rest]; len(found) > 0 {
+		return fmt.Sprintf("%s is there, and may be that file", path.Join(dir, found[0].Name())), nil
+	}
+	for cut, c := range rest {
+		if c != '/' {
+			continue
 		}
-		if inside, err := s.list(ctx, store, name); err != nil {
-			return "", err
-		} else if len(inside) == 0 && entry.Type()&fs.ModeSymlink != 0 {
-			return fmt.Sprintf("the link %s leads to nothing, and may only be out of reach", name), nil
-		}
-		if doubt, err := s.descend(ctx, store, name, parts[1:]); doubt != "" || err != nil {
-			return doubt, err
+		for _, entry := range entries[rest[:cut]] {
+			name := path.Join(dir, entry.Name())
+			if inside, err := s.list(ctx, store, name); err != nil {
+				return "", err
+			} else if len(inside) == 0 && entry.Type()&fs.ModeSymlink != 0 {
+				return fmt.Sprintf("the link %s leads to nothing, and may only be out of reach", name), nil
+			}
+			if doubt, err := s.descend(ctx, store, name, rest[cut+1:]); doubt != "" || err != nil {
+				return doubt, err
+			}
 		}
 	}
 	return "", nil
