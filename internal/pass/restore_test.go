@@ -195,6 +195,20 @@ func TestARestoreThatLosesARacePlansAgain(t *testing.T) {
 	}
 }
 
+func TestARestoreCommitsNothingOnceTheExclusiveWindowHasClosed(t *testing.T) {
+	b, _ := onS3(t, nil)
+	slowProof := sync.OnceFunc(func() { b.Clock.Advance(units.Day) })
+	report := runnerFor(b.Open(tabletest.Hooked{Store: b.Store, Hook: func(call tabletest.Call, proceed func() error) error {
+		if strings.HasSuffix(call.Name, ".parquet") {
+			slowProof()
+		}
+		return proceed()
+	}})).Do(t.Context(), settings(t, "commit: exclusive", "window: Mon"), backTo(1, false))
+	if report.Status != pass.Refused || !strings.Contains(report.Error, "window") || b.Sync() {
+		t.Errorf("got %s with %q at version %d", report.Status, report.Error, b.Version)
+	}
+}
+
 func TestARestoreNoticesAVacuumThatWasFaster(t *testing.T) {
 	b, first := changed(t)
 	report := runnerFor(onPut(b, func(put func() error) error { b.Drop(first.Path); return put() })).Do(t.Context(), settings(t), backTo(2, true))

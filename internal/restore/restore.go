@@ -122,6 +122,10 @@ func (r *restore) plan(ctx context.Context) (*commit.Change, error) {
 	if len(adds)+len(removed)+len(r.result.Settings) == 0 {
 		return nil, nil
 	}
+	// The proof can outlast a window in which nobody else writes.
+	if _, err := r.Admit(&r.current.State); err != nil {
+		return nil, err
+	}
 	return &commit.Change{
 		Operation: "RESTORE", Parameters: r.parameters(), Actions: append(next.actions(&r.current.State), adds...), Removed: removed,
 		Metrics: commit.Metrics{
