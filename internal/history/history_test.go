@@ -1,6 +1,7 @@
 package history
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -207,5 +208,17 @@ func TestCommitsSayWhoDidWhat(t *testing.T) {
 	}
 	if c.Readable != nil || report.OldestReadable != nil || len(report.Warnings) != 1 {
 		t.Errorf("files that cannot be looked for count as %v, with the warnings %v", report.Readable, report.Warnings)
+	}
+}
+
+func TestAStatedTimeInTheWrongUnitIsLeftOut(t *testing.T) {
+	b := tabletest.New(t, tabletest.Options{})
+	b.CommitAs(tabletest.Object{"timestamp": b.Clock.Now().UnixMicro()})
+	b.CommitAs(tabletest.Object{"timestamp": -b.Clock.Now().UnixMicro()})
+	report, err := Tell(t.Context(), &b.Snapshot().State, 0)
+	must(t, err)
+	text, err := json.Marshal(report)
+	if must(t, err); strings.Count(string(text), "stated_time") != 1 {
+		t.Errorf("got %s", text)
 	}
 }

@@ -77,8 +77,13 @@ func entryOf(c *delta.Commit) Entry {
 			info.OperationMetrics[name] = json.RawMessage(number)
 		}
 	}
+	// A writer may count in another unit, and JSON has no spelling for such a year.
+	stated := c.Time().UTC()
+	if stated.Year() < 0 || stated.Year() > 9999 {
+		stated = time.Time{}
+	}
 	return Entry{
-		Version: c.Version, StatedTime: c.Time().UTC(), Operation: c.Info.Operation,
+		Version: c.Version, StatedTime: stated, Operation: c.Info.Operation,
 		Engine: cmp.Or(c.Info.EngineInfo, c.Info.ClientVersion, c.Info.ClusterID), User: cmp.Or(info.UserName, info.UserID),
 		Note: info.UserMetadata, Parameters: info.OperationParameters, Metrics: info.OperationMetrics,
 	}
