@@ -64,6 +64,12 @@ type File struct {
 // Path is the file's name under the table's root.
 func (f File) Path() string { return Dir + "/" + f.Name() }
 
+// Parts is how many files make up the checkpoint that this is a part of.
+func (f File) Parts() int { return max(f.parts, 1) }
+
+// Last is the last version that a compaction covers.
+func (f File) Last() int64 { return f.last }
+
 var (
 	partSuffix       = regexp.MustCompile(`^\.checkpoint\.(\d{10})\.(\d{10})\.parquet$`)
 	uuidSuffix       = regexp.MustCompile(`^\.checkpoint\.[^.]+\.(json|parquet)$`)

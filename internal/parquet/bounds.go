@@ -69,6 +69,9 @@ func (b *Bounds) Merge(t Type, other Bounds) {
 	b.Any = true
 }
 
+// Cover widens the bounds to cover some values.
+func (b *Bounds) Cover(t Type, v *Values) { b.Merge(t, boundsOf(t, v)) }
+
 // boundsOf returns bounds that point into the values.
 func boundsOf(t Type, v *Values) Bounds {
 	var low, high int

@@ -1,0 +1,42 @@
+package delta
+
+import (
+	"context"
+
+	"github.com/maintainer/maintainer/internal/parquet"
+)
+
+// A LogFile is what one file of the log holds, but for its file actions.
+type LogFile struct {
+	Info     CommitInfo
+	Protocol *Protocol // nil where it has none
+	Metadata *Metadata // likewise
+	Txns     []Txn
+	Domains  []Domain
+	Sidecars []string // under the table's root
+}
+
+// ReadLogFile reads all of one commit, checkpoint part or sidecar, by its name
+// under the table's root. It visits a JSON file's file actions last to first.
+func (t *Table) ReadLogFile(ctx context.Context, name string, visit func(*FileAction) error) (LogFile, error) {
+	log, c := &logFiles{store: t.Store}, new(changes)
+	var err error
+	if isJSON(name) {
+		err = log.read(ctx, name, func(b *block, lines []byte) error {
+			var earlier changes
+			if err := b.parse(lines, true, &earlier); err != nil {
+				return err
+			}
+			c.precede(&earlier)
+			return b.drain(visit)
+		})
+	} else {
+		err = log.parquet(ctx, name, func(file *parquet.File) error {
+			if err := readChanges(ctx, file, c); err != nil {
+				return err
+			}
+			return readFiles(ctx, file, Tombstones|Details, visit)
+		})
+	}
+	return LogFile{c.info, c.protocol, c.metadata, c.txns, c.domains, c.sidecarNames()}, err
+}
