@@ -15,6 +15,8 @@ import (
 	"github.com/maintainer/maintainer/internal/integrity"
 	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/pass"
+	"github.com/maintainer/maintainer/internal/stores"
+	"github.com/maintainer/maintainer/internal/storetest"
 	"github.com/maintainer/maintainer/internal/tabletest"
 	"github.com/maintainer/maintainer/policies"
 )
@@ -186,5 +188,19 @@ func TestAFileFromBeforeALostCommitIsNotSurelyMissing(t *testing.T) {
 	expect(t, report.Warnings, finding(integrity.MissingFile, s.plain.Path))
 	if !strings.Contains(report.Faults[0].Message, "backup") {
 		t.Errorf("%q does not say what to do", report.Faults[0].Message)
+	}
+}
+
+func TestOnAnObjectStore(t *testing.T) {
+	endpoint, bucket := storetest.S3(t, nil)
+	store, err := stores.Open(t.Context(), "s3://"+bucket+"/t", stores.Config{Endpoint: endpoint})
+	tabletest.Must(t, err)
+	s := scene{Table: tabletest.New(t, tabletest.Options{Store: store, Features: []string{"deletionVectors"}})}
+	s.DeleteRows(s.Append("", 3), 0)
+	writeCheckpoint(t, s.Table)
+	gone, garbled := s.drop(s.Append("", 1).Path), s.flip(s.Append("", 1).Path, 4)
+	report := check(t, s.Open(nil), true)
+	if expect(t, report.Faults, finding(integrity.MissingFile, gone), finding(integrity.DamagedFile, garbled)); report.Checked.Rows != 2 {
+		t.Errorf("it read %d rows, want 2", report.Checked.Rows)
 	}
 }
