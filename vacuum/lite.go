@@ -15,19 +15,8 @@ import (
 	"github.com/maintainer/maintainer/storage"
 )
 
-// marker is _last_vacuum_info, which Spark's lite vacuum shares.
-type marker struct {
-	Version *int64 `json:"latestCommitVersionOutsideOfRetentionWindow"`
-}
-
-// firstUnvacuumed is the first version whose removed files may still be there.
 func (v *vacuum) firstUnvacuumed(ctx context.Context) int64 {
-	var m marker
-	raw, err := v.state.Table.Store.Read(ctx, logdir.LastVacuum, nil)
-	if err != nil || json.Unmarshal(raw, &m) != nil || m.Version == nil || *m.Version > v.state.Version {
-		return 0
-	}
-	return max(*m.Version+1, 0)
+	return logdir.FirstUnvacuumed(ctx, v.state.Table.Store, v.state.Version)
 }
 
 // readCommitsSinceLastVacuum returns false where the log no longer has them all.
@@ -94,7 +83,7 @@ func (v *vacuum) remember(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var m marker
+	var m logdir.VacuumMarker
 	for _, c := range commits {
 		if c.time.After(v.cutoff) {
 			break

@@ -25,7 +25,12 @@ import (
 	"github.com/maintainer/maintainer/storage"
 )
 
-const foldersAtOnce = 32
+const (
+	foldersAtOnce = 32
+
+	// unityFolder holds the tables that Unity Catalog manages.
+	unityFolder = "__unitystorage"
+)
 
 // A Search finds tables.
 type Search struct {
@@ -50,8 +55,8 @@ type Miss struct {
 func (s Search) Run(ctx context.Context) (tables []policies.Table, misses []Miss) {
 	paths := map[string][]policies.Table{} // to each table, by its identity
 	for _, glob := range s.Config.Globs() {
-		w := walk{Search: s, glob: glob}
-		w.run(ctx)
+		w := walk{Search: s, root: glob.Root(), wanted: glob.Text, judge: glob.Judge}
+		w.run(ctx, s.Config.SettingsOf(glob))
 		if misses = append(misses, w.misses...); len(w.found) == 0 && len(w.misses) == 0 && s.Known == nil {
 			slog.Warn("the glob matches no table", "glob", glob.Text, "folder", glob.Root())
 		}
@@ -62,7 +67,28 @@ func (s Search) Run(ctx context.Context) (tables []policies.Table, misses []Miss
 			}
 		}
 	}
-	var found []policies.Table
+	found, ambiguous := oneOfEach(paths)
+	return slices.Concat(s.Config.Tables, found), append(misses, ambiguous...)
+}
+
+// Under returns the tables at any depth beneath a folder, by location, whether or not the policy knows them.
+func (s Search) Under(ctx context.Context, root string) ([]policies.Table, []Miss) {
+	w := walk{Search: s, root: root, wanted: "tables", judge: func(names []string) (matches, deeper bool) {
+		open := !slices.Contains(names, unityFolder)
+		return open, open
+	}}
+	w.run(ctx, s.Config.At(root).Settings)
+	slices.SortFunc(w.found, byLocation)
+	paths := map[string][]policies.Table{}
+	for _, table := range w.found {
+		table.Found = true
+		paths[table.ID()] = append(paths[table.ID()], table)
+	}
+	found, ambiguous := oneOfEach(paths)
+	return found, append(w.misses, ambiguous...)
+}
+
+func oneOfEach(paths map[string][]policies.Table) (found []policies.Table, misses []Miss) {
 	for _, id := range slices.Sorted(maps.Keys(paths)) {
 		if table, err := fullest(paths[id]); err != nil {
 			misses = append(misses, Miss{id, err})
@@ -71,7 +97,7 @@ func (s Search) Run(ctx context.Context) (tables []policies.Table, misses []Miss
 		}
 	}
 	slices.SortFunc(found, byLocation)
-	return slices.Concat(s.Config.Tables, found), misses
+	return found, misses
 }
 
 // fullest chooses, of the paths to one table, one that has the settings of them all. Any other might lack a retention.
@@ -91,8 +117,10 @@ func byLocation(a, b policies.Table) int { return cmp.Compare(a.Location, b.Loca
 
 type walk struct {
 	Search
-	glob  *policies.Glob
-	store storage.Store
+	root   string
+	wanted string // for people
+	judge  func(names []string) (matches, deeper bool)
+	store  storage.Store
 
 	mu     sync.Mutex
 	deeper [][]string
@@ -100,9 +128,9 @@ type walk struct {
 	misses []Miss
 }
 
-func (w *walk) run(ctx context.Context) {
+func (w *walk) run(ctx context.Context, settings policies.Settings) {
 	var err error
-	w.store, err = w.Open(ctx, w.glob.Root(), w.Config.SettingsOf(w.glob))
+	w.store, err = w.Open(ctx, w.root, settings)
 	for level := [][]string{nil}; len(level) > 0 && err == nil; level, w.deeper = w.deeper, nil {
 		err = parallel.Each(ctx, len(level), foldersAtOnce, func(ctx context.Context, i int) error {
 			if err := w.visit(ctx, level[i]); err != nil && ctx.Err() == nil {
@@ -119,11 +147,11 @@ func (w *walk) run(ctx context.Context) {
 func (w *walk) miss(names []string, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.misses = append(w.misses, Miss{w.location(names), fmt.Errorf("search for %s: %w", w.glob.Text, err)})
+	w.misses = append(w.misses, Miss{w.location(names), fmt.Errorf("search for %s: %w", w.wanted, err)})
 }
 
 func (w *walk) location(names []string) string {
-	root, rest := w.glob.Root(), strings.Join(names, "/")
+	root, rest := w.root, strings.Join(names, "/")
 	switch {
 	case rest == "":
 		return root
@@ -136,7 +164,7 @@ func (w *walk) location(names []string) string {
 }
 
 func (w *walk) visit(ctx context.Context, names []string) (err error) {
-	matches, deeper := w.glob.Judge(names)
+	matches, deeper := w.judge(names)
 	if !matches && !deeper {
 		return nil
 	}

@@ -4,19 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/maintainer/maintainer/delta"
-	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/stores"
 	"github.com/maintainer/maintainer/policies"
 	"github.com/maintainer/maintainer/storage"
 )
-
-// historyCommits is how far back we look for who writes a table.
-const historyCommits = 100
 
 func storeConfig(access policies.Access) stores.Config {
 	return stores.Config{
@@ -91,21 +85,15 @@ func (v *visit) mayCommit(ctx context.Context, state *delta.State, policy polici
 		}
 		return nil
 	}
-	writers, err := writersOf(ctx, state)
+	writers, err := WritersOf(ctx, state, func(*delta.Commit, Writer) {})
 	if err != nil {
 		return err
 	}
 	if policy.Commit == "" {
-		return fmt.Errorf(noMode, delta.ErrRefused, describeWriters(writers))
+		return fmt.Errorf(noMode, delta.ErrRefused, writers)
 	}
-	maps.DeleteFunc(writers, func(engine, family string) bool {
-		return family == "delta-rs" || family == "maintainer" || slices.ContainsFunc(policy.AcceptWriters, func(name string) bool {
-			return strings.EqualFold(name, family) || strings.HasPrefix(strings.ToLower(engine), strings.ToLower(name))
-		})
-	})
-	if len(writers) > 0 {
-		return fmt.Errorf(unsafeWriters, delta.ErrRefused, describeWriters(writers),
-			strings.Join(slices.Compact(slices.Sorted(maps.Values(writers))), ","))
+	if unsafe := writers.Unconditional(policy.AcceptWriters); len(unsafe) > 0 {
+		return fmt.Errorf(unsafeWriters, delta.ErrRefused, unsafe, strings.Join(unsafe.Families(), ","))
 	}
 	if v.dryRun {
 		return nil
@@ -127,48 +115,3 @@ Writers in the table's history: %s`
 const unsafeWriters = `%w: conditional commits are safe only if every writer uses them, and the history shows %s,
 which may overwrite a commit. Use --commit dynamodb or exclusive; or, if they do send
 conditions or have stopped for good, vouch for them with --accept-writers %s (accept_writers in a policy)`
-
-// writersOf returns the engines in the recent history, each with its
-// family. An idle writer is invisible, so this is evidence only
-// against a mode.
-func writersOf(ctx context.Context, state *delta.State) (map[string]string, error) {
-	writers := map[string]string{}
-	err := state.Recent(ctx, historyCommits, func(c *delta.Commit) bool {
-		family, engine := familyOf(c.Info)
-		writers[engine] = family
-		return true
-	})
-	if err != nil {
-		return nil, err
-	}
-	staged, err := state.Table.Store.List(ctx, logdir.Dir+"/.tmp", "")
-	if len(staged) > 0 {
-		writers["files of a DynamoDB lock in _delta_log/.tmp"] = "dynamodb"
-	}
-	return writers, err
-}
-
-func familyOf(info delta.CommitInfo) (family, engine string) {
-	for _, name := range []string{info.EngineInfo, info.ClientVersion, info.ClusterID} {
-		for _, family := range []string{"maintainer", "delta-rs", "databricks", "kernel", "apache-spark", "trino", "flink"} {
-			if strings.HasPrefix(strings.ToLower(name), family) {
-				return strings.TrimPrefix(family, "apache-"), name
-			}
-		}
-	}
-	if info.EngineInfo != "" {
-		return "unknown", info.EngineInfo
-	}
-	return "unknown", "commits that name no engine"
-}
-
-func describeWriters(writers map[string]string) string {
-	var parts []string
-	for _, engine := range slices.Sorted(maps.Keys(writers)) {
-		parts = append(parts, fmt.Sprintf("%s (%s)", writers[engine], engine))
-	}
-	if parts == nil {
-		return "none"
-	}
-	return strings.Join(parts, ", ")
-}

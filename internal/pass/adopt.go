@@ -44,6 +44,11 @@ func pathHash(path string) uint64 {
 	return hash.Sum64()
 }
 
+// SortedBySpark is what a job on demand would tell the planner of Spark's sorts.
+func SortedBySpark(ctx context.Context, snapshot *delta.Snapshot) (map[*delta.File]*planner.ForeignSort, error) {
+	return (&visit{snapshot: snapshot}).sortedBySpark(ctx)
+}
+
 // sortedBySpark returns the live files that Spark sorted, for the planner.
 func (v *visit) sortedBySpark(ctx context.Context) (map[*delta.File]*planner.ForeignSort, error) {
 	untagged := map[uint64]*delta.File{}

@@ -44,7 +44,7 @@ func (r *Runner) Validate(ctx context.Context, table policies.Table) *TableRepor
 		// Planning for no files checks all but the files.
 		request := planner.Request{Snapshot: &delta.Snapshot{State: *state}, Policy: policy, Now: v.table.Clock.Now(), Pass: true}
 		plan := planner.Compact
-		if clusters(state, policy) {
+		if Clusters(state, policy) {
 			plan = planner.Cluster
 		}
 		if _, err = plan(request); err == nil {

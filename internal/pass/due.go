@@ -76,7 +76,7 @@ func complete(report *JobReport) bool { return report.Status == Done || report.S
 // rearrange clusters where that is due, and otherwise compacts.
 func (p *round) rearrange(ctx context.Context) error {
 	defer p.shelve()
-	if settings := p.policy.ZOrder; clusters(p.state, p.policy) && p.wanted(ZOrder) {
+	if settings := p.policy.ZOrder; Clusters(p.state, p.policy) && p.wanted(ZOrder) {
 		report, err := p.rewriteIfDue(ctx, ZOrder, settings.Every)
 		// Even so, compaction is what purges clustered files of deleted rows.
 		if err != nil || report.Status != Skipped && report.Status != Refused && (len(report.Bins) > 0 || !p.hasDeletedRows()) {
@@ -90,8 +90,8 @@ func (p *round) rearrange(ctx context.Context) error {
 	return nil
 }
 
-// clusters reports whether a table has columns to be clustered by.
-func clusters(state *delta.State, policy policies.Policy) bool {
+// Clusters reports whether a table has columns to be clustered by.
+func Clusters(state *delta.State, policy policies.Policy) bool {
 	if !policy.ZOrder.Enabled || !state.Protocol.Has("clustering") {
 		return policy.ZOrder.Enabled && len(policy.ZOrder.By) > 0
 	}

@@ -22,7 +22,8 @@ type Health struct {
 	Sizes [len(SizeBounds) + 1]int64 `json:"sizes"`
 }
 
-func measure(snapshot *delta.Snapshot, policy policies.Policy) *Health {
+// HealthOf measures a snapshot.
+func HealthOf(snapshot *delta.Snapshot, policy policies.Policy) *Health {
 	h := &Health{Files: int64(len(snapshot.Files))}
 	for _, f := range snapshot.Files {
 		class, _ := slices.BinarySearch(SizeBounds[:], f.Size()+1)

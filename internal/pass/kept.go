@@ -71,7 +71,7 @@ func (p *round) shelve() {
 	if p.snapshot == nil {
 		return
 	}
-	p.report.Health = measure(p.snapshot, p.policy)
+	p.report.Health = HealthOf(p.snapshot, p.policy)
 	p.report.Need.ListBytes = p.Kept.keep(p.snapshot, p.adopted)
 	p.state, p.snapshot = new(p.snapshot.State), nil
 }

@@ -66,7 +66,7 @@ func (v *visit) plan(ctx context.Context, order Order) (planner.Rewrite, error) 
 			request.Owns = func(partition string) bool { return v.Shard.Owns(v.id + "\x00" + partition) }
 		}
 	}
-	if !order.Full && (order.Job == ZOrder || clusters(&v.snapshot.State, policy)) {
+	if !order.Full && (order.Job == ZOrder || Clusters(&v.snapshot.State, policy)) {
 		if request.SortedElsewhere, err = v.sortedBySpark(ctx); err != nil {
 			return planner.Rewrite{}, err
 		}

@@ -20,6 +20,11 @@ import (
 
 const probeCount = 128
 
+// Files are a table's state, or a Sample of it.
+type Files interface {
+	Replay(ctx context.Context, want delta.Want, visit func(*delta.FileAction) error) error
+}
+
 // Probes are values to ask for, by column. Each is drawn from a file chosen by
 // its size, at random between that file's bounds.
 type Probes struct {
@@ -27,12 +32,12 @@ type Probes struct {
 	values  [][probeCount][]byte
 }
 
-// Draw chooses the values. The same state always gives the same ones.
-func Draw(ctx context.Context, state *delta.State, columns []*schema.Field) (*Probes, error) {
+// Draw chooses the values. The same files always give the same ones.
+func Draw(ctx context.Context, files Files, columns []*schema.Field) (*Probes, error) {
 	p := &Probes{columns: columns, values: make([][probeCount][]byte, len(columns))}
 	random, totals := rand.New(rand.NewPCG(1, 1)), make([]float64, len(columns))
 	replaceAt := make([][probeCount]float64, len(columns))
-	return p, p.eachRange(ctx, state, func(a *delta.FileAction, column int, low, high []byte) {
+	return p, p.eachRange(ctx, files, func(a *delta.FileAction, column int, low, high []byte) {
 		if low == nil {
 			return
 		}
@@ -47,6 +52,9 @@ func Draw(ctx context.Context, state *delta.State, columns []*schema.Field) (*Pr
 	})
 }
 
+// HasBounds reports whether any file had bounds in a column.
+func (p *Probes) HasBounds(column int) bool { return p.values[column][0] != nil }
+
 // A Group is files that a plan sorts together.
 type Group struct {
 	// Share is, by column, how much of the group a query is expected to read afterwards.
@@ -55,14 +63,14 @@ type Group struct {
 
 // Shares returns each column's share now, and as expected once the groups are
 // sorted. groupOf gives a file's group by its path, or nil.
-func (p *Probes) Shares(ctx context.Context, state *delta.State, groupOf func(path []byte) *Group) (now, after []float64, err error) {
+func (p *Probes) Shares(ctx context.Context, files Files, groupOf func(path []byte) *Group) (now, after []float64, err error) {
 	// A plan may have a group for each of many partitions, so a tally is small.
 	type tally struct {
 		bytes, read float64
 		asked       [probeCount / 64]uint64 // the probes that read any of its files
 	}
 	tallies := make([]map[*Group]*tally, len(p.columns))
-	err = p.eachRange(ctx, state, func(a *delta.FileAction, column int, low, high []byte) {
+	err = p.eachRange(ctx, files, func(a *delta.FileAction, column int, low, high []byte) {
 		group := groupOf(a.Path)
 		if tallies[column] == nil {
 			tallies[column] = map[*Group]*tally{}
@@ -99,13 +107,13 @@ func (p *Probes) Shares(ctx context.Context, state *delta.State, groupOf func(pa
 
 // eachRange gives each file's bounds in each column, as bytes that order as the
 // values do, or nil.
-func (p *Probes) eachRange(ctx context.Context, state *delta.State, visit func(a *delta.FileAction, column int, low, high []byte)) error {
+func (p *Probes) eachRange(ctx context.Context, files Files, visit func(a *delta.FileAction, column int, low, high []byte)) error {
 	var s jsonscan.Scanner
 	var paths [][]string
 	for _, f := range p.columns {
 		paths = append(paths, f.PhysicalPath())
 	}
-	return state.Replay(ctx, delta.Details, func(a *delta.FileAction) error {
+	return files.Replay(ctx, delta.Details, func(a *delta.FileAction) error {
 		s.Arena = s.Arena[:0]
 		for i, f := range p.columns {
 			low, high := ordered(f, lookUp(&s, a.Stats, "minValues", paths[i])), ordered(f, lookUp(&s, a.Stats, "maxValues", paths[i]))
