@@ -37,7 +37,7 @@ linters:
             - {pkg: github.com/maintainer/maintainer/vacuum, desc: imports point down}
             - {pkg: github.com/maintainer/maintainer/checkpoint, desc: imports point down}
         below-pass:
-          files: ["!**/internal/{cli,serve,lake,board,metrics,statuspage}/*.go", "!$test"]
+          files: ["!**/internal/{cli,inspect,serve,lake,board,metrics,statuspage}/*.go", "!$test"]
           deny:
             - {pkg: github.com/maintainer/maintainer/internal/pass, desc: imports point down}
         below-commands:

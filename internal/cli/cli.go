@@ -114,6 +114,7 @@ Exit codes: 0 done or nothing to do, 1 something failed, 2 bad usage or policy,
 	addGroup(root, "One job, now:",
 		a.compactCommand(), a.zorderCommand(), a.purgeCommand(), a.checkpointCommand(), a.cleanLogCommand(), a.vacuumCommand())
 	addGroup(root, "See, trust and undo:",
+		a.inspectCommand(),
 		a.checkCommand(),
 		a.historyCommand(),
 		a.restoreCommand(),

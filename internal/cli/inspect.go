@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/discover"
+	"github.com/maintainer/maintainer/internal/inspect"
+	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/pass"
+	"github.com/maintainer/maintainer/policies"
+)
+
+// inspectDocument is what `inspect --output json` prints.
+type inspectDocument struct {
+	Tables []*inspect.Report `json:"tables"`
+	Policy string            `json:"policy,omitempty"`
+}
+
+func (a *app) inspectCommand() *cobra.Command {
+	inspector, printPolicy := &inspect.Inspector{Runner: &a.runner}, false
+	command := &cobra.Command{
+		Use: "inspect TABLE_OR_ROOT", Short: "Show the health of a table or a lake, and what to do about it",
+		Long: `Shows a table's file sizes, worst partitions, deleted rows, clustering, log,
+what vacuum would free, its erasure deadline, features and writers, and gives
+advice as commands to paste. Given a folder that is no table, it ranks the
+tables beneath it, worst first.
+
+It writes nothing, and reads only the log. So what vacuum would free is an
+estimate, unless --orphans lists the table. If a policy maintains the table,
+give --config: sizes, retentions and deadlines then come from it.
+
+The exit code is 0 whatever the health, and 1 if a table cannot be read.`,
+		Example: `  maintainer inspect /data/events
+  maintainer inspect /data/events --timestamp 2030-01-07T12:00:00Z
+  maintainer inspect clicks --config policy.yaml --orphans
+  maintainer inspect s3://lake
+  maintainer inspect s3://lake --print-policy > policy.yaml`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("inspect takes one table, or one folder of tables, and got %d", len(args))
+			}
+			return nil
+		},
+	}
+	moment := momentFlags(command, "inspect")
+	command.Flags().BoolVar(&inspector.Orphans, "orphans", false, "list the table's files, to count orphans and exactly what vacuum would free")
+	command.Flags().BoolVar(&printPolicy, "print-policy", false, "print only a starter policy, which plans and changes nothing")
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		if inspector.Moment, err = moment(); err != nil {
+			return err
+		}
+		if !inspector.Moment.IsLatest() && (inspector.Orphans || printPolicy) {
+			return errors.New("--orphans and --print-policy are about the present; leave out --version or --timestamp")
+		}
+		table, err := a.findTable(args[0])
+		if err != nil {
+			return err
+		}
+		inspector.Flags = inspect.Flags{Config: a.flags.config, Commit: a.flags.commit, AcceptWriters: a.flags.acceptWriters}
+		return a.inspect(command.Context(), inspector, table, printPolicy)
+	}
+	return command
+}
+
+func (a *app) inspect(ctx context.Context, inspector *inspect.Inspector, table policies.Table, printPolicy bool) (err error) {
+	first := inspector.Table(ctx, table)
+	reports, isRoot := []*inspect.Report{first}, first.Outcome.NotATable
+	if isRoot {
+		if reports, err = a.inspectRoot(ctx, inspector, table.Location); err != nil {
+			return err
+		}
+	} else if first.Error != "" {
+		return a.finish([]*pass.TableReport{first.Outcome})
+	}
+	if len(reports) == 0 {
+		first.Outcome.Error = whyNoTable(table.Location)
+		return a.finish([]*pass.TableReport{first.Outcome})
+	}
+	var outcomes []*pass.TableReport
+	for _, report := range reports {
+		outcomes = append(outcomes, report.Outcome)
+	}
+	a.code = exitCode(outcomes)
+	defer a.printErrors(outcomes)
+	document := inspectDocument{Tables: reports}
+	if printPolicy {
+		listed := 0
+		if document.Policy, listed = inspector.StarterPolicy(reports); listed == 0 && a.code == exitDone {
+			a.printError(first.Table, "no table here can be maintained, so the policy lists none")
+			a.code = exitRefused
+		}
+	}
+	switch p := (&page{colour: hasColour(a.stdout)}); {
+	case a.flags.output == formatJSON:
+		return a.printJSON(document)
+	case printPolicy:
+		return a.print(bytes.NewBufferString(document.Policy))
+	case isRoot:
+		p.lake(first.Table, reports, inspector)
+		return a.print(&p.Buffer)
+	default:
+		p.table(first)
+		return a.print(&p.Buffer)
+	}
+}
+
+func (a *app) inspectRoot(ctx context.Context, inspector *inspect.Inspector, root string) ([]*inspect.Report, error) {
+	tables, misses := discover.Search{Config: a.config, Open: pass.OpenStore}.Under(ctx, root)
+	// A log folder with nothing in it makes the root pass for a table.
+	if len(tables) == 1 && tables[0].ID() == policies.Identity(root) {
+		return nil, nil
+	}
+	if len(tables) > 0 && inspector.Moment.Version != nil {
+		return nil, errors.New("--version is for one table, and this is a folder of tables; name one, or use --timestamp")
+	}
+	for i := range tables {
+		tables[i] = a.flags.override(tables[i])
+	}
+	reports, err := inspector.Lake(ctx, tables, reportsOf(misses))
+	return reports, failed(err)
+}
+
+func whyNoTable(location string) string {
+	if _, err := os.Stat(location); errors.Is(err, fs.ErrNotExist) && !strings.Contains(location, ":/") {
+		return fmt.Sprintf("%v: there is no such folder", delta.ErrNotATable)
+	}
+	return fmt.Sprintf("%v, and there is none beneath it; give a folder that holds %s, or one above such folders", delta.ErrNotATable, logdir.Dir)
+}
