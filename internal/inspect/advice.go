@@ -161,13 +161,14 @@ func (a *adviser) onLog() {
 	if !a.policy.Checkpoint.Enabled || a.refuses(pass.Checkpoint) {
 		return
 	}
-	// The advised rewrites will commit too.
-	toCome := min(len(a.sort.Bins), 1) + min(len(a.merge.Bins), 1)
-	if verdict := planner.Checkpoint(&a.snapshot.State, toCome, a.policy); verdict.Due {
+	rewrites := min(len(a.sort.Bins), 1) + min(len(a.merge.Bins), 1)
+	if planner.Checkpoint(&a.snapshot.State, 0, a.policy).Due {
 		commits := units.Count(a.Log.CommitsSinceCheckpoint, "commit")
 		a.fault(untidy, commits+" to replay")
 		a.needlessFiles += float64(a.Log.CommitsSinceCheckpoint)
 		a.say("every reader replays "+commits, pass.Checkpoint)
+	} else if planner.Checkpoint(&a.snapshot.State, rewrites, a.policy).Due {
+		a.say("after the rewrite, a checkpoint is due", pass.Checkpoint)
 	}
 	if expired := a.Log.Expired; expired.Files > 0 && a.policy.Checkpoint.CleanLog {
 		a.fault(untidy, units.Count(expired.Files, "expired log file"))
