@@ -64,7 +64,7 @@ func Apply(ctx context.Context, snapshot *delta.Snapshot, plan func() (*Change, 
 		if err != nil {
 			return false, err
 		}
-		return true, change.finish(context.WithoutCancel(ctx), snapshot, ours)
+		return true, finish(context.WithoutCancel(ctx), snapshot, ours)
 	}
 	return false, fmt.Errorf("other writers committed first %d times, so nothing was changed; stop them for a moment, and try again", maxPlans)
 }
@@ -133,7 +133,7 @@ func settling(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 // finish does what every writer owes a table after its commit.
-func (c *Change) finish(ctx context.Context, snapshot *delta.Snapshot, ours *delta.Commit) error {
+func finish(ctx context.Context, snapshot *delta.Snapshot, ours *delta.Commit) error {
 	if err := snapshot.Apply(ours); err != nil {
 		return err
 	}
@@ -145,11 +145,5 @@ func (c *Change) finish(ctx context.Context, snapshot *delta.Snapshot, ours *del
 	if err != nil {
 		return err
 	}
-	var partitions []*delta.Partition
-	for _, files := range [][]*delta.File{c.Removed, latest.Files} {
-		for _, f := range files {
-			partitions = append(partitions, f.Partition())
-		}
-	}
-	return manifest.Update(ctx, latest, partitions)
+	return manifest.Update(ctx, latest, nil)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/maintainer/maintainer/internal/logpath"
 	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/schema"
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/storage"
 )
 
@@ -66,6 +67,11 @@ func write(ctx context.Context, snapshot *delta.Snapshot, partitions []*delta.Pa
 	for _, p := range partitions {
 		lists[nameOf(p)] = nil
 	}
+	if partitions == nil {
+		if err := findAll(ctx, store, folder, lists); err != nil {
+			return err
+		}
+	}
 	for _, f := range snapshot.Files {
 		name := nameOf(f.Partition())
 		if list, wanted := lists[name]; wanted || partitions == nil {
@@ -79,6 +85,19 @@ func write(ctx context.Context, snapshot *delta.Snapshot, partitions []*delta.Pa
 	return parallel.Each(ctx, len(ordered), 8, func(ctx context.Context, i int) error {
 		return writeOne(ctx, store, ordered[i], lists[ordered[i]])
 	})
+}
+
+// findAll notes each manifest that is there, since its partition may no longer be.
+func findAll(ctx context.Context, store storage.Store, dir string, lists map[string][]string) error {
+	entries, err := store.List(ctx, dir, "")
+	for _, entry := range entries {
+		if name := path.Join(dir, entry.Name()); entry.IsDir() && err == nil {
+			err = findAll(ctx, store, name, lists)
+		} else if entry.Name() == "manifest" {
+			lists[name] = nil
+		}
+	}
+	return err
 }
 
 // hadoopPath spells a file's location as Spark's manifests do.
@@ -110,5 +129,5 @@ func writeOne(ctx context.Context, store storage.Store, name string, files []str
 	for _, file := range files {
 		text = append(append(text, file...), '\n')
 	}
-	return storage.WriteFile(ctx, store, name, text)
+	return storekit.WriteFile(ctx, store, name, text)
 }

@@ -250,6 +250,7 @@ func TestARestoreKeepsManifestsTrue(t *testing.T) {
 	b.Commit(b.Remove(b.Append("a", 1)))
 	b.Append("b", 1)
 	b.Put("_symlink_format_manifest/part=b/manifest", []byte("stale"))
+	b.Put("_symlink_format_manifest/part=gone/while=off/manifest", []byte("stale"))
 	do(t, b.Open(nil), backTo(1, false))
 	if got := b.Names("_symlink_format_manifest"); !slices.Equal(got, []string{"_symlink_format_manifest/part=a/manifest"}) {
 		t.Errorf("got %v", got)
