@@ -25,6 +25,8 @@ import (
 	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/record"
+	"github.com/maintainer/maintainer/internal/storekit"
+	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/internal/version"
 	"github.com/maintainer/maintainer/storage"
 )
@@ -118,7 +120,7 @@ func writeHint(ctx context.Context, store storage.Store, hint logdir.Hint) error
 	}
 	data, err := json.Marshal(hint)
 	if err == nil {
-		err = storage.WriteFile(ctx, store, logdir.LastCheckpoint, append(data, '\n'))
+		err = storekit.WriteFile(ctx, store, logdir.LastCheckpoint, append(data, '\n'))
 	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", logdir.LastCheckpoint, err)
@@ -222,7 +224,10 @@ func otherActions(state *delta.State, v2 bool) []action {
 	if v2 {
 		actions = append(actions, action{"checkpointMetadata", map[string]int64{"version": state.Version}})
 	}
-	expired := expiry(state, state.Metadata.TxnRetention)
+	expired := expiry(state, func() (time.Duration, error) {
+		text, _ := state.Metadata.Property("delta.setTransactionRetentionDuration")
+		return units.ParseInterval(text) // which fails where it is not set
+	})
 	for _, app := range slices.Sorted(maps.Keys(state.Txns)) {
 		if txn := state.Txns[app]; txn.LastUpdated == nil || *txn.LastUpdated >= expired {
 			actions = append(actions, action{"txn", txn})

@@ -10,9 +10,9 @@ import (
 	"github.com/maintainer/maintainer/checkpoint"
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/internal/tabletest"
 	"github.com/maintainer/maintainer/internal/units"
-	"github.com/maintainer/maintainer/storage"
 )
 
 // history plays steps: c for a commit, k for a checkpoint, and a number of days to pass.
@@ -130,9 +130,9 @@ func TestV2CleanUpKeepsNeededSidecarsAndWritesAClassicCheckpoint(t *testing.T) {
 	before, err := table.Snapshot(t.Context())
 	must(t, err)
 	stale, young := logdir.Sidecars+"/stale.parquet", logdir.Sidecars+"/young.parquet"
-	must(t, storage.WriteFile(t.Context(), table.Store, stale, nil))
+	must(t, storekit.WriteFile(t.Context(), table.Store, stale, nil))
 	clock.Advance(40 * units.Day)
-	must(t, storage.WriteFile(t.Context(), table.Store, young, nil))
+	must(t, storekit.WriteFile(t.Context(), table.Store, young, nil))
 
 	result, err := clean(t, table, false)
 	if must(t, err); !slices.Contains(result.Names, stale) || slices.Contains(result.Names, young) {

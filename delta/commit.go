@@ -57,11 +57,6 @@ func (c *Commit) described() *Commit {
 	return c
 }
 
-// FilesOf visits the file actions of one commit, however many it has.
-func (s *State) FilesOf(ctx context.Context, version int64, visit func(*FileAction) error) error {
-	return s.log.files(ctx, logdir.CommitName(version), visit)
-}
-
 // Time is when the commit says that it was made, or zero.
 func (c *Commit) Time() time.Time {
 	if millis := cmp.Or(c.Info.InCommitTimestamp, c.Info.Timestamp); millis != 0 {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/memstore"
 	"github.com/maintainer/maintainer/internal/schema"
 	"github.com/maintainer/maintainer/internal/tabletest"
-	"github.com/maintainer/maintainer/storage"
 )
 
 type object = tabletest.Object
@@ -91,7 +91,7 @@ func TestDamagedLogIsAnErrorThatNamesTheFile(t *testing.T) {
 			t.Errorf("%s: got %v, want an error with %q", name, err, c.want)
 		}
 	}
-	if _, err := delta.New(storage.NewMemory(tabletest.NewClock().Now)).State(t.Context()); !errors.Is(err, delta.ErrNotATable) {
+	if _, err := delta.New(memstore.New(tabletest.NewClock().Now)).State(t.Context()); !errors.Is(err, delta.ErrNotATable) {
 		t.Errorf("an empty folder gave %v", err)
 	}
 }

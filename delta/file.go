@@ -9,9 +9,9 @@ import (
 	"github.com/maintainer/maintainer/internal/jsonscan"
 )
 
-// TagPrefix begins the tags that we write. A File keeps only those, since
+// tagPrefix begins the tags that we write. A File keeps only those, since
 // other writers' tags differ from file to file and would double its size.
-const TagPrefix = "maintainer."
+const tagPrefix = "maintainer."
 
 // A File is a live data file. A table may have millions, so it takes 56 bytes
 // and a part of its path: no statistics, and what files have in common is shared.
@@ -74,7 +74,7 @@ func (f *File) DefaultRowCommitVersion() int64 { return f.extras.rowVersion }
 // ClusteringProvider names what clustered the file, or is empty.
 func (f *File) ClusteringProvider() string { return f.extras.marks.provider }
 
-// Tag returns a tag whose key begins with TagPrefix, or "".
+// Tag returns a tag whose key begins with "maintainer.", or "".
 func (f *File) Tag(key string) string { return f.extras.marks.tags[key] }
 
 // A Partition is a file's partition values, by physical column name, as the
@@ -216,7 +216,7 @@ func (b *fileBuilder) homeOf(a *FileAction) *home {
 }
 
 func (b *fileBuilder) marksOf(a *FileAction) *marks {
-	ours := func(tag Pair) bool { return bytes.HasPrefix(tag.Key, []byte(TagPrefix)) }
+	ours := func(tag Pair) bool { return bytes.HasPrefix(tag.Key, []byte(tagPrefix)) }
 	b.key = append(b.key[:0], a.ClusteringProvider...)
 	for _, tag := range a.Tags {
 		if ours(tag) {

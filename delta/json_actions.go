@@ -18,28 +18,9 @@ type CommitInfo struct {
 	Operation         string `json:"operation"`
 	TxnID             string `json:"txnId"`
 	EngineInfo        string `json:"engineInfo"`
-	ClientVersion     string `json:"clientVersion"`
-	ClusterID         string `json:"clusterId"`
-	Parameters        struct {
-		Predicate          Parameter `json:"predicate"`
-		ZOrderBy           Parameter `json:"zOrderBy"`
-		NotMatchedBySource Parameter `json:"notMatchedBySourcePredicates"`
-	} `json:"operationParameters"`
 
 	// JSON is the whole action, as it was written.
 	JSON string `json:"-"`
-}
-
-// A Parameter of an operation is a string's contents, or else JSON: engines
-// write lists both inside strings and as they are.
-type Parameter string
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (p *Parameter) UnmarshalJSON(raw []byte) error {
-	if json.Unmarshal(raw, (*string)(p)) != nil {
-		*p = Parameter(raw)
-	}
-	return nil
 }
 
 type sidecar struct {

@@ -77,11 +77,11 @@ type parsing struct {
 	err    error // valid once blocks is closed
 }
 
-// History visits every file action of the commits from a version up to the
-// state's own, newest first. Nothing is reconciled.
-func (s *State) History(ctx context.Context, from int64, visit func(version int64, action *FileAction) error) error {
+// History visits every file action of the commits from one version to another,
+// newest first. Nothing is reconciled.
+func (s *State) History(ctx context.Context, from, to int64, visit func(version int64, action *FileAction) error) error {
 	var names []string
-	for version := from; version <= s.Version; version++ {
+	for version := from; version <= to; version++ {
 		names = append(names, logdir.CommitName(version))
 	}
 	return s.eachInReverse(ctx, names, func(i int, a *FileAction) error { return visit(from+int64(i), a) })

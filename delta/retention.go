@@ -21,11 +21,6 @@ func (m *Metadata) LogRetention() (time.Duration, error) {
 	return m.interval("delta.logRetentionDuration", 30*units.Day)
 }
 
-// TxnRetention is how long transaction ids are remembered.
-func (m *Metadata) TxnRetention() (time.Duration, error) {
-	return m.interval("delta.setTransactionRetentionDuration", units.Forever)
-}
-
 func (m *Metadata) interval(key string, orElse time.Duration) (time.Duration, error) {
 	text, ok := m.Property(key)
 	if !ok {

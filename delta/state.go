@@ -12,7 +12,7 @@ import (
 	"github.com/maintainer/maintainer/internal/logpath"
 	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/parquet"
-	"github.com/maintainer/maintainer/storage"
+	"github.com/maintainer/maintainer/internal/storekit"
 )
 
 // What a list of files takes in memory, at most: for each row of a checkpoint, and for each byte of a sidecar.
@@ -23,7 +23,7 @@ const (
 
 // readAhead is how many log files are read at once.
 func (t *Table) readAhead() int {
-	if storage.IsRemote(t.Store) {
+	if storekit.IsRemote(t.Store) {
 		return 32
 	}
 	return 6

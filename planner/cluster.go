@@ -10,9 +10,9 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/cube"
+	"github.com/maintainer/maintainer/internal/invalid"
 	"github.com/maintainer/maintainer/internal/schema"
 	"github.com/maintainer/maintainer/internal/units"
-	"github.com/maintainer/maintainer/policies"
 )
 
 // Cluster plans to sort the files that are in no cube of the wanted columns and
@@ -24,11 +24,11 @@ func Cluster(r Request) (Rewrite, error) {
 		return Rewrite{}, err
 	}
 	if err := r.settleOrder(columns); err != nil {
-		return Rewrite{}, policies.Invalid(err)
+		return Rewrite{}, invalid.Mark(err)
 	}
 	keys, err := columns.SortKeys(r.Policy.ZOrder.By)
 	if err != nil {
-		return Rewrite{}, policies.Invalid(err)
+		return Rewrite{}, invalid.Mark(err)
 	}
 	plan, layout := Rewrite{Request: r, sorts: true}, cube.NewLayout(keys, r.Policy.ZOrder.Curve)
 	unsorted := 0
@@ -45,7 +45,7 @@ func Cluster(r Request) (Rewrite, error) {
 		}
 		byArrival(files)
 		for _, run := range split(files, r.Policy.ZOrder.CubeBytes) {
-			plan.Bins = append(plan.Bins, Bin{Partition: p.label, Files: run, Required: true, absorbed: absorbed})
+			plan.Bins = append(plan.Bins, Bin{Partition: p.label, Files: run, required: true, absorbed: absorbed})
 		}
 	}
 	switch by := names(keys); {

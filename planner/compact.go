@@ -134,7 +134,7 @@ func (r *Rewrite) addBins(p *partition, files []*delta.File, required bool) (tak
 	target := r.Policy.Compact.TargetBytes
 	for _, run := range split(files, max(targetsPerBin*target, leastBinBytes)) {
 		if required || r.shrinks(run) {
-			r.Bins = append(r.Bins, Bin{Partition: p.label, Files: run, Required: required})
+			r.Bins = append(r.Bins, Bin{Partition: p.label, Files: run, required: required})
 			for _, f := range run {
 				if r.isSmall(f) {
 					taken++
@@ -156,7 +156,7 @@ func (r Request) shrinks(files []*delta.File) bool {
 func (r *Rewrite) purgeClustered(p *partition, files []*delta.File) []*delta.File {
 	return slices.DeleteFunc(files, func(f *delta.File) bool {
 		if r.isClustered(f) {
-			r.Bins = append(r.Bins, Bin{Partition: p.label, Files: []*delta.File{f}, Required: true, KeepsCube: true})
+			r.Bins = append(r.Bins, Bin{Partition: p.label, Files: []*delta.File{f}, required: true, KeepsCube: true})
 		}
 		return r.isClustered(f)
 	})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/invalid"
 	"github.com/maintainer/maintainer/internal/logpath"
 	"github.com/maintainer/maintainer/internal/predicate"
 	"github.com/maintainer/maintainer/internal/schema"
@@ -57,19 +58,19 @@ type Bin struct {
 	Partition string // for people
 	Files     []*delta.File
 
-	// Required means that each file must be rewritten, even if alone. Otherwise
-	// the aim is only to have fewer files.
-	Required bool
-
 	// KeepsCube marks a bin of one clustered file, whose output stays in its cube.
 	KeepsCube bool
+
+	// required means that each file must be rewritten, even if alone. Otherwise
+	// the aim is only to have fewer files.
+	required bool
 
 	absorbed map[*delta.File]bool // of older cubes
 }
 
 // Wants reports whether some of the bin's files are worth rewriting without the others.
 func (b Bin) Wants(files []*delta.File) bool {
-	return (b.Required || len(files) > 1) && slices.ContainsFunc(files, func(f *delta.File) bool { return !b.absorbed[f] })
+	return (b.required || len(files) > 1) && slices.ContainsFunc(files, func(f *delta.File) bool { return !b.absorbed[f] })
 }
 
 // Files counts the files that the plan replaces.
@@ -102,10 +103,10 @@ func (r Request) partitions(where string) ([]*partition, *schema.Schema, error) 
 	if where != "" {
 		condition, err := predicate.Parse(where)
 		if err != nil {
-			return nil, nil, policies.Invalid(err)
+			return nil, nil, invalid.Mark(err)
 		}
 		if chosen, err = condition.Bind(columns, r.Now); err != nil {
-			return nil, nil, policies.Invalid(fmt.Errorf("the predicate %q: %w", where, err))
+			return nil, nil, invalid.Mark(fmt.Errorf("the predicate %q: %w", where, err))
 		}
 	}
 	var all []*partition

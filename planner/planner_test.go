@@ -2,14 +2,12 @@ package planner_test
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/rogpeppe/go-internal/txtar"
 
@@ -20,7 +18,8 @@ import (
 	"github.com/maintainer/maintainer/policies"
 )
 
-var update = flag.Bool("update", false, "rewrite the expected plans in testdata/planner")
+// update rewrites the expected plans in testdata/planner.
+var update = os.Getenv("UPDATE") != ""
 
 // Each case has a section "files", a line for each file in order of arrival:
 //
@@ -39,11 +38,11 @@ func TestCases(t *testing.T) {
 			table := tableOf(t, string(archive.Files[0].Data))
 			for i, section := range archive.Files[1:] {
 				got := plan(t, table, section.Name)
-				if archive.Files[1+i].Data = []byte(got); got != string(section.Data) && !*update {
+				if archive.Files[1+i].Data = []byte(got); got != string(section.Data) && !update {
 					t.Errorf("%s:\n%s\nwant:\n%s", section.Name, got, section.Data)
 				}
 			}
-			if *update {
+			if update {
 				tabletest.Must(t, os.WriteFile(path, txtar.Format(archive), 0o666))
 			}
 		})
@@ -127,16 +126,4 @@ func describe(plan planner.Rewrite) (text string) {
 		text += "\n"
 	}
 	return text
-}
-
-func TestElapsed(t *testing.T) {
-	now := tabletest.NewClock().Now()
-	for since, want := range map[time.Duration]bool{
-		0: false, 23 * time.Hour: false, units.Day - 2*time.Second: true, 2 * units.Day: true,
-		-time.Minute: false, -units.Day: true, // another machine's clock was wrong
-	} {
-		if got := planner.Elapsed(now.Add(-since), units.Day, now); got.Due != want {
-			t.Errorf("a daily job that ran %v ago: %+v", since, got)
-		}
-	}
 }

@@ -3,6 +3,8 @@ package policies
 import (
 	"slices"
 	"time"
+
+	"github.com/maintainer/maintainer/internal/invalid"
 )
 
 // A Config is a policy file, or a folder of them. Its zero value gives every table the defaults.
@@ -35,12 +37,12 @@ type Limits struct {
 func (l Limits) With(key, value string) (Limits, error) {
 	k, known := lakeKeys.find(key)
 	if !known {
-		return l, Invalid(lakeKeys.unknown(key))
+		return l, invalid.Mark(lakeKeys.unknown(key))
 	}
 	apply, err := k.parse(value)
 	config := Config{Limits: l}
 	apply(&config)
-	return config.Limits, Invalid(err)
+	return config.Limits, invalid.Mark(err)
 }
 
 // A Table is a table's location and its settings.
@@ -65,10 +67,10 @@ func (t Table) HasEntriesOf(other Table) bool {
 	return !slices.ContainsFunc(other.entries, func(e *entry) bool { return !slices.Contains(t.entries, e) })
 }
 
-// ID is the Identity of the table's location.
+// ID is equal for all spellings of the table's location.
 func (t Table) ID() string {
 	if t.id == "" {
-		return Identity(t.Location)
+		return identity(t.Location)
 	}
 	return t.id
 }
@@ -99,7 +101,7 @@ func (c *Config) Find(table string) Table {
 
 // At is Find for a location alone.
 func (c *Config) At(location string) Table {
-	id := Identity(location)
+	id := identity(location)
 	if i, listed := c.listed[id]; listed {
 		return c.Tables[i]
 	}
@@ -143,7 +145,7 @@ func (c *Config) register(files []*loader, faults *faults) {
 		if e.glob != nil {
 			settings = c.SettingsOf(e.glob)
 		} else {
-			id := Identity(e.location)
+			id := identity(e.location)
 			c.listed[id], c.Tables = len(c.Tables), append(c.Tables, c.join(id, e.location, append(c.matching(id, e.location), e)))
 			settings = c.Tables[len(c.Tables)-1].Settings
 		}

@@ -3,7 +3,6 @@ package policies_test
 import (
 	"bytes"
 	"encoding/binary"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,7 +20,7 @@ import (
 )
 
 var (
-	update = flag.Bool("update", false, "rewrite policy.schema.json, and the keys in docs/policy.md")
+	update = os.Getenv("UPDATE") != "" // rewrites policy.schema.json, and the keys in docs/policy.md
 	must   = tabletest.Must
 )
 
@@ -193,11 +192,11 @@ func TestOversizedFilesAreRefused(t *testing.T) {
 
 func current(t *testing.T, path string, want []byte) {
 	t.Helper()
-	if *update {
+	if update {
 		must(t, os.WriteFile(path, want, 0o666))
 	}
 	if got, err := os.ReadFile(path); err != nil || !bytes.Equal(got, want) {
-		t.Errorf("%s is out of date (%v); run `go test ./policies -update`", path, err)
+		t.Errorf("%s is out of date (%v); run `UPDATE=1 go test ./policies`", path, err)
 	}
 }
 

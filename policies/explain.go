@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/invalid"
 )
 
 // An Explanation is a key's value for one table, and where that came from.
@@ -21,7 +22,7 @@ const BuiltIn = "built-in default"
 // with nil for one that cannot be read. It explains a policy that Resolve rejects, too.
 func (s Settings) Explain(metadata *delta.Metadata) ([]Explanation, error) {
 	p, layers := s.Stated(), s.layers(nil)
-	err := Invalid(p.contradiction())
+	err := invalid.Mark(p.contradiction())
 	if metadata != nil {
 		p, err = s.Resolve(metadata)
 		layers = s.layers(propertiesOf(metadata))

@@ -18,6 +18,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/maintainer/maintainer/internal/invalid"
 	"github.com/maintainer/maintainer/internal/units"
 )
 
@@ -40,7 +41,7 @@ func Load(path string) (*Config, error) {
 		}
 	})
 	config.register(files, found)
-	return config, Invalid(found.join())
+	return config, invalid.Mark(found.join())
 }
 
 // HashOf is the Hash that Load would give, without parsing anything.

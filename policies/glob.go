@@ -57,7 +57,7 @@ func (l *loader) pattern(text string) (pattern, error) {
 	if p.root = l.fromFile(root); !strings.HasSuffix(p.root, ":///") && len(p.root) > 1 {
 		p.root = strings.TrimRight(p.root, "/")
 	}
-	p.id, p.spelling = Identity(p.root), spelling(p.root)
+	p.id, p.spelling = identity(p.root), spelling(p.root)
 	return p, nil
 }
 

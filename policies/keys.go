@@ -181,17 +181,17 @@ var smallBelow = key[Policy]{
 	name: "compact.small_below", about: "Which files are small: a share of the target, or a size", form: share.form,
 	parse: func(text string) (func(*Policy), error) {
 		if share, err := units.ParseShare(text); err == nil && share > 0 {
-			return func(p *Policy) { p.Compact.SmallShare = share }, nil
+			return func(p *Policy) { p.Compact.smallShare = share }, nil
 		}
 		size, err := parseTarget(text)
 		if err != nil {
 			err = fmt.Errorf("%q is neither a share of the target size, such as 75%%, nor a size, such as 32MiB", text)
 		}
-		return func(p *Policy) { p.Compact.SmallShare, p.Compact.SmallBytes = 0, size }, err
+		return func(p *Policy) { p.Compact.smallShare, p.Compact.SmallBytes = 0, size }, err
 	},
 	show: func(p *Policy) string {
-		if p.Compact.SmallShare > 0 {
-			return showShare(p.Compact.SmallShare)
+		if p.Compact.smallShare > 0 {
+			return showShare(p.Compact.smallShare)
 		}
 		return units.Size(p.Compact.SmallBytes)
 	},

@@ -11,26 +11,13 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/invalid"
 	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/units"
 )
 
 // ErrInvalid marks a policy or a flag that is wrong, alone or for its table.
-var ErrInvalid = errors.New("invalid policy")
-
-// invalid is an ErrInvalid that keeps its own words.
-type invalid struct{ error }
-
-func (invalid) Is(target error) bool { return target == ErrInvalid }
-func (e invalid) Unwrap() error      { return e.error }
-
-// Invalid marks an error as an ErrInvalid. Nil stays nil.
-func Invalid(err error) error {
-	if err == nil {
-		return nil
-	}
-	return invalid{err}
-}
+var ErrInvalid = invalid.Err
 
 // Mode says how far a pass goes on a table.
 type Mode string
@@ -74,7 +61,7 @@ type Policy struct {
 	Compact struct {
 		Enabled     bool
 		TargetBytes int64
-		SmallShare  float64 // of the target; or 0, and then SmallBytes was given
+		smallShare  float64 // of the target; or 0, and then SmallBytes was given
 		SmallBytes  int64
 		MinFiles    int
 		Where       string
@@ -113,7 +100,7 @@ type Policy struct {
 func builtIn() Policy {
 	p := Policy{Mode: Apply, Verify: VerifyCounts, Zone: time.UTC, WriterQuiet: 5 * time.Minute, MaxDefer: units.Day}
 	p.Compact.Enabled, p.ZOrder.Enabled, p.Checkpoint.Enabled, p.Vacuum.Enabled = true, true, true, true
-	p.Compact.TargetBytes, p.Compact.SmallShare, p.Compact.MinFiles = 256*units.MiB, 0.75, 5
+	p.Compact.TargetBytes, p.Compact.smallShare, p.Compact.MinFiles = 256*units.MiB, 0.75, 5
 	p.ZOrder.CubeBytes = 8 * units.GiB
 	p.Purge.DeletedRatio = 0.05
 	p.Checkpoint.Every, p.Checkpoint.CleanLog = 10, true
@@ -140,11 +127,11 @@ type Settings struct {
 func (s Settings) With(key, value string) (Settings, error) {
 	k, known := keys.find(key)
 	if !known {
-		return s, Invalid(keys.unknown(key))
+		return s, invalid.Mark(keys.unknown(key))
 	}
 	apply, err := k.parse(value)
 	s.own = append(slices.Clone(s.own), setting{key, "a flag", apply})
-	return s, Invalid(err)
+	return s, invalid.Mark(err)
 }
 
 // Equal reports whether two settings say the same, on whichever lines.
@@ -182,8 +169,8 @@ func (s Settings) layered(properties []setting) Policy {
 	for _, setting := range s.layers(properties) {
 		setting.apply(&p)
 	}
-	if p.Compact.SmallShare > 0 {
-		p.Compact.SmallBytes = int64(p.Compact.SmallShare * float64(p.Compact.TargetBytes))
+	if p.Compact.smallShare > 0 {
+		p.Compact.SmallBytes = int64(p.Compact.smallShare * float64(p.Compact.TargetBytes))
 	}
 	p.Compact.SmallBytes = min(p.Compact.SmallBytes, p.Compact.TargetBytes)
 	return p
@@ -211,7 +198,7 @@ func propertyOrigin(name string) string { return "the table's " + name }
 func (s Settings) Resolve(metadata *delta.Metadata) (Policy, error) {
 	p := s.layered(propertiesOf(metadata))
 	if err := p.contradiction(); err != nil {
-		return p, Invalid(err)
+		return p, invalid.Mark(err)
 	}
 	// A retention that cannot be read is left to the job that deletes, which stops.
 	if own, err := metadata.LogRetention(); err == nil {
@@ -226,7 +213,7 @@ func (s Settings) Resolve(metadata *delta.Metadata) (Policy, error) {
 			p.Vacuum.Retain.Period = &own
 		}
 		if err := p.planErasure(metadata, own); err != nil {
-			return p, Invalid(err)
+			return p, invalid.Mark(err)
 		}
 	}
 	return p, nil

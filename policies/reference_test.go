@@ -1,7 +1,6 @@
 package policies
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"regexp"
@@ -46,17 +45,17 @@ func TestTheManualListsEveryKey(t *testing.T) {
 	for name, table := range map[string]string{
 		"lake keys": keyTable(lakeKeys, new(Config)), "table keys": keyTable(keys, new(builtIn())), "presets": presetTable(),
 	} {
-		marker := "<!-- " + name + ": go test ./policies -update -->\n"
+		marker := "<!-- " + name + ": UPDATE=1 go test ./policies -->\n"
 		place := regexp.MustCompile(regexp.QuoteMeta(marker) + `(\|.*\n)*`)
 		if !place.MatchString(want) {
 			t.Fatalf("%s lacks %s", path, marker)
 		}
 		want = place.ReplaceAllLiteralString(want, marker+table)
 	}
-	if flag.Lookup("update").Value.String() == "true" {
+	if os.Getenv("UPDATE") != "" {
 		err = os.WriteFile(path, []byte(want), 0o666)
 	} else if want != string(page) {
-		t.Errorf("%s is out of date; run `go test ./policies -update`", path)
+		t.Errorf("%s is out of date; run `UPDATE=1 go test ./policies`", path)
 	}
 	if err != nil {
 		t.Fatal(err)

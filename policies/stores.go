@@ -53,15 +53,15 @@ var storeKeys = slices.Concat(accessKeys, slices.DeleteFunc(slices.Clone(keys), 
 
 // A store is the settings for the tables under a prefix.
 type store struct {
-	prefix   string // as Identity gives it
+	prefix   string // as identity gives it
 	settings []setting
 }
 
 // schemes maps each spelling of an object store to one.
 var schemes = map[string]string{"s3": "s3", "s3a": "s3", "abfs": "abfs", "abfss": "abfs", "az": "az", "gs": "gs"}
 
-// Identity is equal for two spellings of one location.
-func Identity(location string) string {
+// identity is equal for two spellings of one location.
+func identity(location string) string {
 	spelt := spelling(location)
 	if strings.Contains(spelt, "://") {
 		return spelt
@@ -75,7 +75,7 @@ func Identity(location string) string {
 	return spelt
 }
 
-// spelling is Identity with no link followed.
+// spelling is identity with no link followed.
 func spelling(location string) string {
 	if scheme, rest, _ := strings.Cut(location, "://"); schemes[strings.ToLower(scheme)] != "" {
 		return schemes[strings.ToLower(scheme)] + "://" + strings.TrimRight(rest, "/")
@@ -110,7 +110,7 @@ func storeSettings(stores []store, location string) (settings []setting, found b
 	if len(stores) == 0 {
 		return nil, false
 	}
-	id := Identity(location)
+	id := identity(location)
 	for _, s := range stores {
 		if _, inside := beneath(s.prefix, id); inside {
 			settings, found = append(settings, s.settings...), true
@@ -146,7 +146,7 @@ func (l *loader) store(entry *yaml.Node) {
 		l.fault(entry, err)
 		return
 	}
-	s.prefix = Identity(l.fromFile(s.prefix))
+	s.prefix = identity(l.fromFile(s.prefix))
 	l.unique(entry, "the prefix "+s.prefix)
 	l.config.stores = append(l.config.stores, s)
 	slices.SortStableFunc(l.config.stores, func(a, b store) int { return cmp.Compare(len(a.prefix), len(b.prefix)) })

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/internal/stores"
 	"github.com/maintainer/maintainer/internal/storetest"
 	"github.com/maintainer/maintainer/storage"
@@ -155,7 +156,7 @@ func TestEveryUploadNamesTheKey(t *testing.T) {
 			return !inSession && named != "the-key"
 		}, refuse(http.StatusForbidden, "AccessDenied")))
 		storetest.Must(t, store.PutIfAbsent(t.Context(), "a", []byte("x")))
-		storetest.Must(t, storage.WriteFile(t.Context(), store, "b", make([]byte, object.PartBytes+1)))
+		storetest.Must(t, storekit.WriteFile(t.Context(), store, "b", make([]byte, object.PartBytes+1)))
 	}
 }
 

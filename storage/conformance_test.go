@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/maintainer/maintainer/internal/memstore"
 	"github.com/maintainer/maintainer/internal/stores"
 	"github.com/maintainer/maintainer/internal/storetest"
 	"github.com/maintainer/maintainer/storage"
@@ -24,7 +25,7 @@ func conform(t *testing.T, root string, config stores.Config) {
 }
 
 func TestMemoryConforms(t *testing.T) {
-	storetest.Run(t, func(*testing.T) storage.Store { return storage.NewMemory(time.Now) })
+	storetest.Run(t, func(*testing.T) storage.Store { return memstore.New(time.Now) })
 }
 
 func TestDiskConforms(t *testing.T) { conform(t, t.TempDir(), stores.Config{}) }

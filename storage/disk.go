@@ -16,8 +16,8 @@ import (
 
 type disk struct{ root string }
 
-// NewDisk returns the store in a local folder, which need not exist yet.
-func NewDisk(dir string) (Store, error) {
+// newDisk returns the store in a local folder, which need not exist yet.
+func newDisk(dir string) (Store, error) {
 	if dir == "" {
 		return nil, fmt.Errorf("%w: the path is empty", ErrUnsupported)
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/internal/stores"
 	"github.com/maintainer/maintainer/internal/storetest"
 	"github.com/maintainer/maintainer/storage"
@@ -44,7 +45,7 @@ func newLockedTable(t *testing.T) lockedTable {
 // halfFinish leaves version 1 as a Spark driver does that dies after its claim.
 func (l lockedTable) halfFinish(t *testing.T) {
 	temp := ".tmp/" + commitFile(1) + ".spark"
-	storetest.Must(t, storage.WriteFile(t.Context(), l.unlocked, "_delta_log/"+temp, []byte("spark")))
+	storetest.Must(t, storekit.WriteFile(t.Context(), l.unlocked, "_delta_log/"+temp, []byte("spark")))
 	l.lock.Put(storetest.Item{"tablePath": {"S": tablePath}, "fileName": {"S": commitFile(1)}, "tempPath": {"S": temp}, "complete": {"S": "false"}})
 }
 

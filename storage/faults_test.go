@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/internal/parallel"
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/internal/stores"
 	"github.com/maintainer/maintainer/internal/storetest"
 	"github.com/maintainer/maintainer/storage"
@@ -173,7 +174,7 @@ func TestFewRequests(t *testing.T) {
 	inEachCloud(t, func(t *testing.T, store storage.Store, _ *injector) {
 		for size, toOpenAndRead := range map[int]int64{1000: 1, 3 << 20: 2} {
 			data := storetest.Noise(size)
-			wantRequests(t, store, 1, func() { storetest.Must(t, storage.WriteFile(t.Context(), store, "f", data)) })
+			wantRequests(t, store, 1, func() { storetest.Must(t, storekit.WriteFile(t.Context(), store, "f", data)) })
 			wantRequests(t, store, 1, func() { storetest.WantFile(t, store, "f", data) })
 			wantRequests(t, store, toOpenAndRead, func() { readThrough(t, store, "f", data) })
 		}
@@ -195,7 +196,7 @@ func TestThrottlingIsRetried(t *testing.T) {
 		var seen atomic.Int64
 		faults.set(when(func(*http.Request) bool { return seen.Add(1)%2 == 1 }, refuse(http.StatusServiceUnavailable, "SlowDown")))
 		data := storetest.Noise(object.PartBytes + 1)
-		storetest.Must(t, storage.WriteFile(t.Context(), store, "f", data))
+		storetest.Must(t, storekit.WriteFile(t.Context(), store, "f", data))
 		faults.set(first(5, refuse(http.StatusTooManyRequests, "TooManyRequests")))
 		wantRequests(t, store, 6, func() { storetest.WantFile(t, store, "f", data) })
 		faults.set(refuse(http.StatusServiceUnavailable, "SlowDown"))
@@ -206,7 +207,7 @@ func TestThrottlingIsRetried(t *testing.T) {
 func TestCutBodyIsNeverWhole(t *testing.T) {
 	inEachCloud(t, func(t *testing.T, store storage.Store, faults *injector) {
 		data := storetest.Noise(2 << 20)
-		storetest.Must(t, storage.WriteFile(t.Context(), store, "f", data))
+		storetest.Must(t, storekit.WriteFile(t.Context(), store, "f", data))
 		var seen atomic.Int64
 		faults.set(when(func(*http.Request) bool { return seen.Add(1)%2 == 1 }, cutBody))
 		storetest.WantFile(t, store, "f", data)
@@ -220,7 +221,7 @@ func TestCutBodyIsNeverWhole(t *testing.T) {
 
 func TestStallsTimeOut(t *testing.T) {
 	inEachCloud(t, func(t *testing.T, store storage.Store, faults *injector) {
-		storetest.Must(t, storage.WriteFile(t.Context(), store, "f", []byte("data")))
+		storetest.Must(t, storekit.WriteFile(t.Context(), store, "f", []byte("data")))
 		setFor(t, &object.StallTime, 20*time.Millisecond)
 		for _, before := range []fault{func(http.ResponseWriter, *http.Request, http.Handler) {}, sendHalf} {
 			faults.set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
@@ -247,7 +248,7 @@ func TestPutKnowsItsOwnFirstTry(t *testing.T) {
 func TestFailedPartFailsTheFile(t *testing.T) {
 	inEachCloud(t, func(t *testing.T, store storage.Store, faults *injector) {
 		faults.set(when(func(r *http.Request) bool { return r.ContentLength > 1<<20 }, first(1, refuse(http.StatusForbidden, "AccessDenied"))))
-		wantMessage(t, storage.WriteFile(t.Context(), store, "f", make([]byte, storetest.LargeBytes)), "403")
+		wantMessage(t, storekit.WriteFile(t.Context(), store, "f", make([]byte, storetest.LargeBytes)), "403")
 		storetest.WantList(t, store, "", "")
 	})
 }
@@ -255,7 +256,7 @@ func TestFailedPartFailsTheFile(t *testing.T) {
 func TestConnectionsAreKept(t *testing.T) {
 	inEachCloud(t, func(t *testing.T, store storage.Store, faults *injector) {
 		const atOnce = 64
-		storetest.Must(t, storage.WriteFile(t.Context(), store, "f", []byte("data")))
+		storetest.Must(t, storekit.WriteFile(t.Context(), store, "f", []byte("data")))
 		var peers sync.Map
 		for range 3 {
 			var arrived sync.WaitGroup

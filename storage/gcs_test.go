@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/internal/stores"
 	"github.com/maintainer/maintainer/internal/storetest"
-	"github.com/maintainer/maintainer/storage"
 	"github.com/maintainer/maintainer/storage/internal/object"
 )
 
@@ -25,7 +25,7 @@ func TestGCSRepeatsAChunk(t *testing.T) {
 	for name, f := range map[string]fault{"unkept": keepNothing, "unanswered": loseReply} {
 		var seen atomic.Int64
 		faults.set(when(func(r *http.Request) bool { return isChunk(r) && seen.Add(1)%2 == 1 }, f))
-		storetest.Must(t, storage.WriteFile(t.Context(), store, name, data))
+		storetest.Must(t, storekit.WriteFile(t.Context(), store, name, data))
 		storetest.WantFile(t, store, name, data)
 	}
 }
@@ -35,7 +35,7 @@ func TestGCSGivesUpAndCancelsAnUpload(t *testing.T) {
 	faults.set(when(isChunk, refuse(http.StatusServiceUnavailable, "")))
 	const start, tries, cancel = 1, 10, 1
 	wantRequests(t, store, start+tries+cancel, func() {
-		err := storage.WriteFile(t.Context(), store, "f", make([]byte, object.PartBytes+1))
+		err := storekit.WriteFile(t.Context(), store, "f", make([]byte, object.PartBytes+1))
 		if wantMessage(t, err, "503", "tried 10 times"); err != nil && strings.Contains(err.Error(), "/session") {
 			t.Errorf("%q holds the upload's URL", err)
 		}

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/internal/stores"
 	"github.com/maintainer/maintainer/internal/storetest"
 	"github.com/maintainer/maintainer/storage"
@@ -50,7 +51,7 @@ func TestS3AbortsACancelledUpload(t *testing.T) {
 			}
 			server.ServeHTTP(w, r)
 		})
-		err := storage.WriteFile(ctx, store, "f", make([]byte, storetest.LargeBytes))
+		err := storekit.WriteFile(ctx, store, "f", make([]byte, storetest.LargeBytes))
 		if cancel(); !errors.Is(err, context.Canceled) || aborts.Load() != 1 {
 			t.Errorf("cancelled at %s: got %v and %d aborts", cancelAt, err, aborts.Load())
 		}
@@ -62,7 +63,7 @@ func TestS3RetriesAnErrorInsideA200(t *testing.T) {
 	completes := func(r *http.Request) bool { return r.Method == http.MethodPost && r.URL.Query().Has("uploadId") }
 	faults.set(when(completes, first(1, refuse(http.StatusOK, "InternalError"))))
 	data := storetest.Noise(storetest.LargeBytes)
-	storetest.Must(t, storage.WriteFile(t.Context(), store, "f", data))
+	storetest.Must(t, storekit.WriteFile(t.Context(), store, "f", data))
 	storetest.WantFile(t, store, "f", data)
 }
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/internal/stores"
 	"github.com/maintainer/maintainer/internal/storetest"
-	"github.com/maintainer/maintainer/storage"
 )
 
 func serverURL(t *testing.T, server string) string {
@@ -42,7 +42,7 @@ func TestServerMinIOEncrypts(t *testing.T) {
 		config.Endpoint = serverURL(t, "MINIO")
 		store := open(t, "s3://lake/"+uuid.NewString(), config)
 		for _, data := range [][]byte{[]byte("small"), storetest.Noise(storetest.LargeBytes)} {
-			storetest.Must(t, storage.WriteFile(t.Context(), store, "f", data))
+			storetest.Must(t, storekit.WriteFile(t.Context(), store, "f", data))
 			storetest.WantFile(t, store, "f", data)
 		}
 	}

@@ -80,7 +80,7 @@ var uriScheme = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]+):/`)
 func Open(location string) (Store, error) {
 	match := uriScheme.FindStringSubmatch(location)
 	if match == nil {
-		return NewDisk(location)
+		return newDisk(location)
 	}
 	if !strings.EqualFold(match[1], "file") {
 		return nil, fmt.Errorf("%w: %s: give a path or a file:// URI",
@@ -91,25 +91,5 @@ func Open(location string) (Store, error) {
 		return nil, fmt.Errorf("%w: %s: write file:///absolute/path, percent-encoded, or a plain path",
 			ErrUnsupported, location)
 	}
-	return NewDisk(filepath.FromSlash(parsed.Path))
-}
-
-// IsRemote reports whether each call to a store crosses a network, so that it
-// pays to make few calls, and many at once.
-func IsRemote(store Store) bool {
-	scheme, _, _ := strings.Cut(store.Location(), ":")
-	return scheme != "file" && scheme != "memory"
-}
-
-// WriteFile replaces a file with data, atomically.
-func WriteFile(ctx context.Context, store Store, name string, data []byte) error {
-	w, err := store.Replace(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer w.Abort()
-	if _, err := w.Write(data); err != nil {
-		return err
-	}
-	return w.Commit()
+	return newDisk(filepath.FromSlash(parsed.Path))
 }

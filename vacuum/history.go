@@ -46,7 +46,7 @@ func (v *vacuum) readCommits(ctx context.Context, commits []commit) error {
 		return nil
 	}
 	first := commits[0].version
-	return v.state.History(ctx, first, func(version int64, a *delta.FileAction) error {
+	return v.state.History(ctx, first, v.state.Version, func(version int64, a *delta.FileAction) error {
 		if a.Kind == delta.Add {
 			return nil
 		}

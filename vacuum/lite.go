@@ -12,7 +12,7 @@ import (
 
 	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/parallel"
-	"github.com/maintainer/maintainer/storage"
+	"github.com/maintainer/maintainer/internal/storekit"
 )
 
 func (v *vacuum) firstUnvacuumed(ctx context.Context) int64 {
@@ -95,7 +95,7 @@ func (v *vacuum) remember(ctx context.Context) error {
 	}
 	data, err := json.Marshal(m)
 	if err == nil {
-		err = storage.WriteFile(ctx, v.state.Table.Store, logdir.LastVacuum, append(data, '\n'))
+		err = storekit.WriteFile(ctx, v.state.Table.Store, logdir.LastVacuum, append(data, '\n'))
 	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", logdir.LastVacuum, err)

@@ -210,7 +210,7 @@ func TestRestoreDuringAVacuumKeepsItsFiles(t *testing.T) {
 func TestLiveFileUnderAnotherNameStays(t *testing.T) {
 	dir := t.TempDir()
 	root, alias := filepath.Join(dir, "table"), filepath.Join(dir, "alias")
-	store, err := storage.NewDisk(root)
+	store, err := storage.Open(root)
 	must(t, err)
 	table := tabletest.New(t, tabletest.Options{Store: store})
 	must(t, os.Symlink(root, alias))

@@ -63,7 +63,7 @@ func TestMemoryDoesNotFollowTheData(t *testing.T) {
 		{"one long key", "text", 12_000, func(int) string { return padding }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			store, err := storage.NewDisk(t.TempDir())
+			store, err := storage.Open(t.TempDir())
 			tabletest.Must(t, err)
 			field := tabletest.Field
 			table := tabletest.New(t, tabletest.Options{Store: store, Fields: []tabletest.Object{field("a", "long"), field("b", "long"), field("text", "string")}})

@@ -14,10 +14,10 @@ import (
 
 	"github.com/maintainer/maintainer/internal/cube"
 	"github.com/maintainer/maintainer/internal/engine"
+	"github.com/maintainer/maintainer/internal/invalid"
 	"github.com/maintainer/maintainer/internal/rewrite"
 	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/planner"
-	"github.com/maintainer/maintainer/policies"
 )
 
 // Options are the threads and memory that a rewrite may use. The zero value is valid.
@@ -32,7 +32,7 @@ const maxHeldBytes = 128 * units.MiB
 
 // Run carries out a plan from planner.Cluster, and moves its snapshot on.
 func Run(ctx context.Context, plan planner.Rewrite, options Options) (Result, error) {
-	options = options.WithDefaults()
+	options = rewrite.WithDefaults(options)
 	held, spillDir := min(maxHeldBytes, options.MemoryBytes/16), cmp.Or(options.SpillDir, os.TempDir())
 	removeLeftovers(spillDir)
 	// Decoded columns take several times the room of a merge's.
@@ -43,7 +43,7 @@ func Run(ctx context.Context, plan planner.Rewrite, options Options) (Result, er
 	}
 	columns, err := rewriter.Schema().SortKeys(plan.Policy.ZOrder.By)
 	if err != nil {
-		return Result{}, policies.Invalid(err)
+		return Result{}, invalid.Mark(err)
 	}
 	layout := cube.NewLayout(columns, plan.Policy.ZOrder.Curve)
 	job := rewrite.Job{

@@ -19,6 +19,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/internal/version"
 	"github.com/maintainer/maintainer/storage"
 )
@@ -113,7 +114,7 @@ func (t *Trail) write(ctx context.Context, r record) error {
 	r.Who, r.Release, r.PolicyHash = Who(), version.Number(), t.log.PolicyHash
 	line, err := json.Marshal(r)
 	if err == nil {
-		err = storage.WriteFile(ctx, t.log.Store, fmt.Sprintf("%s-%05d.jsonl", t.prefix, t.lines.Add(1)), append(line, '\n'))
+		err = storekit.WriteFile(ctx, t.log.Store, fmt.Sprintf("%s-%05d.jsonl", t.prefix, t.lines.Add(1)), append(line, '\n'))
 	}
 	if err != nil {
 		return fmt.Errorf("write the audit record in %s, without which nothing is changed; check audit.path: %w", t.log.Store.Location(), err)

@@ -14,6 +14,7 @@ import (
 	"github.com/maintainer/maintainer/internal/integrity"
 	"github.com/maintainer/maintainer/internal/pass"
 	"github.com/maintainer/maintainer/internal/printable"
+	"github.com/maintainer/maintainer/internal/rewrite"
 	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/policies"
 )
@@ -22,6 +23,11 @@ import (
 const maxFindingLines = 20
 
 type checkFlags struct{ deep, repair, yes bool }
+
+type checkDocument struct {
+	DryRun bool         `json:"dry_run"`
+	Tables []tableCheck `json:"tables"`
+}
 
 // A tableCheck is what `check` says of a table. Its JSON fields are public.
 type tableCheck struct {
@@ -84,13 +90,13 @@ func (a *app) check(ctx context.Context, table policies.Table, flags checkFlags)
 		defer a.printError(look.Label(), result.Error)
 	}
 	if a.flags.output == formatJSON {
-		return a.printJSON(map[string]any{"dry_run": a.runner.DryRun, "tables": []tableCheck{result}})
+		return a.printJSON(checkDocument{a.runner.DryRun, []tableCheck{result}})
 	}
 	return a.print(renderCheck(result, hasColour(a.stdout)))
 }
 
 func (a *app) findFaults(ctx context.Context, table policies.Table, deep bool) (found *integrity.Report, _ *pass.TableReport) {
-	resources := a.runner.Resources.WithDefaults()
+	resources := rewrite.WithDefaults(a.runner.Resources)
 	options := integrity.Options{Deep: deep, Threads: resources.Threads, MemoryBytes: resources.MemoryBytes}
 	var bar pass.Bar
 	if a.runner.NewBar != nil {

@@ -132,12 +132,16 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
+type release struct {
+	Version string `json:"version"`
+}
+
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if a.flags.output == formatJSON {
-				return a.printJSON(map[string]string{"version": version.Number()})
+				return a.printJSON(release{version.Number()})
 			}
 			_, err := fmt.Fprintln(a.stdout, "maintainer", version.Number())
 			return failed(err)

@@ -44,7 +44,7 @@ and so tells which versions can really still be read. It writes nothing.`,
 				return a.finish([]*pass.TableReport{report})
 			}
 			if told.Table, told.Name, told.Status = report.Table, report.Name, pass.Done; a.flags.output == formatJSON {
-				return a.printJSON(map[string]any{"tables": []tableHistory{told}})
+				return a.printJSON(listing[tableHistory]{[]tableHistory{told}})
 			}
 			return a.print(renderHistory(told))
 		},

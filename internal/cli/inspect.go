@@ -116,7 +116,7 @@ func (a *app) inspect(ctx context.Context, inspector *inspect.Inspector, table p
 func (a *app) inspectRoot(ctx context.Context, inspector *inspect.Inspector, root string) ([]*inspect.Report, error) {
 	tables, misses := discover.Search{Config: a.config, Open: pass.OpenStore}.Under(ctx, root)
 	// A log folder with nothing in it makes the root pass for a table.
-	if len(tables) == 1 && tables[0].ID() == policies.Identity(root) {
+	if len(tables) == 1 && tables[0].ID() == (policies.Table{Location: root}).ID() {
 		return nil, nil
 	}
 	if len(tables) > 0 && inspector.Moment.Version != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/maintainer/maintainer/internal/invalid"
 	"github.com/maintainer/maintainer/internal/pass"
 	"github.com/maintainer/maintainer/internal/suggest"
 	"github.com/maintainer/maintainer/internal/units"
@@ -65,7 +66,7 @@ func (a *app) findTable(arg string) (policies.Table, error) {
 		}
 	}
 	if _, err := os.Stat(arg); err != nil && table.Name == "" && len(names) > 0 && !strings.ContainsAny(arg, `/\`) {
-		return table, policies.Invalid(fmt.Errorf("%s has no table named %q; %s", a.flags.config, arg, suggest.Among(arg, names)))
+		return table, invalid.Mark(fmt.Errorf("%s has no table named %q; %s", a.flags.config, arg, suggest.Among(arg, names)))
 	}
 	table.Found = false
 	return a.flags.override(table), nil
@@ -87,7 +88,7 @@ func (c *jobCommand) applyFlags(table *policies.Table) (err error) {
 	if flag := c.Flags().Lookup("retain"); flag != nil && flag.Changed {
 		period, err := units.ParseDuration(flag.Value.String())
 		if err != nil {
-			return policies.Invalid(fmt.Errorf("--retain: %w", err))
+			return invalid.Mark(fmt.Errorf("--retain: %w", err))
 		}
 		c.order.Retention.Period = &period
 	}

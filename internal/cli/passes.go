@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/maintainer/maintainer/internal/discover"
+	"github.com/maintainer/maintainer/internal/invalid"
 	"github.com/maintainer/maintainer/internal/lake"
 	"github.com/maintainer/maintainer/internal/pass"
 	"github.com/maintainer/maintainer/internal/shard"
@@ -117,7 +118,7 @@ func (a *app) needConfig() error {
 }
 
 func noTables(config string) error {
-	return policies.Invalid(fmt.Errorf("%s lists no tables; add them under `tables`", config))
+	return invalid.Mark(fmt.Errorf("%s lists no tables; add them under `tables`", config))
 }
 
 // chooseTables returns the named tables, or with none all that the policy lists or finds.

@@ -62,6 +62,14 @@ reads no table, unless one is named: then it checks the policy against that one.
 	return command
 }
 
+// A validPolicy's JSON fields are public.
+type validPolicy struct {
+	Valid  bool   `json:"valid"`
+	Hash   string `json:"hash"`
+	Listed int    `json:"listed"`
+	Globs  int    `json:"globs"`
+}
+
 // validate has little left to do: a policy with errors never gets this far.
 func (a *app) validate(ctx context.Context, args []string) error {
 	if a.flags.config == "" {
@@ -78,7 +86,7 @@ func (a *app) validate(ctx context.Context, args []string) error {
 	}
 	tables, globs := len(a.config.Tables), len(a.config.Globs())
 	if a.flags.output == formatJSON {
-		return a.printJSON(map[string]any{"valid": true, "hash": a.config.Hash, "listed": tables, "globs": globs})
+		return a.printJSON(validPolicy{true, a.config.Hash, tables, globs})
 	}
 	return a.print(bytes.NewBufferString(fmt.Sprintf("The policy is valid: it has %s and %s.\n", units.Count(tables, "listed table"), units.Count(globs, "glob"))))
 }
@@ -117,7 +125,7 @@ func (a *app) explain(ctx context.Context, args []string) error {
 		defer a.printErrors(reportsOf(misses))
 	}
 	if a.flags.output == formatJSON {
-		return a.printJSON(map[string]any{"tables": explained})
+		return a.printJSON(listing[explainedTable]{explained})
 	}
 	var text bytes.Buffer
 	for i, e := range explained {

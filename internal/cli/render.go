@@ -25,6 +25,11 @@ type document struct {
 	Faults []policyFault       `json:"faults,omitempty"`
 }
 
+// A listing is the document of a command that runs no job.
+type listing[T any] struct {
+	Tables []T `json:"tables"`
+}
+
 func (a *app) printJSON(value any) error {
 	encoder := json.NewEncoder(a.stdout)
 	encoder.SetIndent("", "  ")

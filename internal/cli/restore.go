@@ -12,7 +12,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	c := a.newJobCommand(pass.Restore, "Make an earlier version current again",
 		`Commits a new version with the rows, schema and properties of an earlier one.
 It changes data: rows written since are removed, and streams see that. It first
-proves that every file is there. A second restore undoes it.`,
+proves that every file is there. The versions in between stay in the history.`,
 		`  maintainer restore /data/events --version 41 --dry-run
   maintainer restore /data/events --timestamp 2030-01-07T12:00:00Z`)
 	c.Use += " (--version N | --timestamp T)"

@@ -109,7 +109,7 @@ func (a *app) serve(ctx context.Context, listener net.Listener, setup serve.Setu
 		return broken
 	}
 	if a.flags.output == formatJSON {
-		return a.printJSON(map[string]any{"tables": scheduler.Board.Tables()})
+		return a.printJSON(listing[*board.Table]{scheduler.Board.Tables()})
 	}
 	return nil
 }

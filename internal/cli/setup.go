@@ -20,6 +20,7 @@ import (
 
 	"github.com/maintainer/maintainer/compact"
 	"github.com/maintainer/maintainer/internal/audit"
+	"github.com/maintainer/maintainer/internal/invalid"
 	"github.com/maintainer/maintainer/internal/pass"
 	"github.com/maintainer/maintainer/internal/printable"
 	"github.com/maintainer/maintainer/internal/units"
@@ -179,7 +180,7 @@ func (a *app) loadPolicy(ctx context.Context) (err error) {
 	}
 	spillDir := cmp.Or(a.flags.spillDir, a.limits.SpillDir)
 	if info, err := os.Stat(spillDir); spillDir != "" && (err != nil || !info.IsDir()) {
-		return policies.Invalid(fmt.Errorf("the spill folder %s is not there; create it, or name another", spillDir))
+		return invalid.Mark(fmt.Errorf("the spill folder %s is not there; create it, or name another", spillDir))
 	}
 	a.runner.Resources = compact.Options{Threads: a.flags.threads, MemoryBytes: a.limits.MemoryBytes, SpillDir: spillDir}
 	if a.runner.PolicyHash, a.runner.Audit = a.config.Hash, nil; a.config.AuditPath == "" {
@@ -188,7 +189,7 @@ func (a *app) loadPolicy(ctx context.Context) (err error) {
 	folder := a.config.At(a.config.AuditPath)
 	store, err := pass.OpenStore(ctx, folder.Location, folder.Settings)
 	if err != nil {
-		return policies.Invalid(fmt.Errorf("audit.path: %w", err))
+		return invalid.Mark(fmt.Errorf("audit.path: %w", err))
 	}
 	a.runner.Audit = &audit.Log{Store: store, Identity: folder.ID(), PolicyHash: a.config.Hash}
 	return nil

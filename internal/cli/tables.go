@@ -81,7 +81,7 @@ func (a *app) printTables(lines []registeredTable) error {
 		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\n", printable.Line(cmp.Or(t.Name, "-")), printable.Line(t.Table), t.Status, printable.Line(t.Entry))
 	}
 	if a.flags.output == formatJSON {
-		return a.printJSON(map[string]any{"tables": lines})
+		return a.printJSON(listing[registeredTable]{lines})
 	}
 	_ = columns.Flush() // to memory
 	for _, t := range lines {

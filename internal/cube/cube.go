@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	idTag      = delta.TagPrefix + "cube"
-	columnsTag = delta.TagPrefix + "cube.columns"
-	curveTag   = delta.TagPrefix + "cube.curve"
+	idTag      = "maintainer.cube"
+	columnsTag = "maintainer.cube.columns"
+	curveTag   = "maintainer.cube.curve"
 )
 
 // A Layout is what a cube is sorted by.

@@ -14,6 +14,7 @@ import (
 	"github.com/maintainer/maintainer/internal/discover"
 	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/pass"
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/internal/storetest"
 	"github.com/maintainer/maintainer/internal/tabletest"
 	"github.com/maintainer/maintainer/policies"
@@ -27,7 +28,7 @@ func fill(t *testing.T, config *policies.Config, tables ...string) {
 	store, err := pass.OpenStore(t.Context(), glob.Root(), config.SettingsOf(glob))
 	must(t, err)
 	for _, table := range tables {
-		must(t, storage.WriteFile(t.Context(), store, table+"/"+logdir.CommitName(0), []byte("{}")))
+		must(t, storekit.WriteFile(t.Context(), store, table+"/"+logdir.CommitName(0), []byte("{}")))
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/maintainer/maintainer/delta"
-	"github.com/maintainer/maintainer/storage"
+	"github.com/maintainer/maintainer/internal/memstore"
 )
 
 // Rows 3 and 70000 in the portable format, spelled out by hand.
@@ -17,7 +17,7 @@ const twoRows = "\xd1\xd3\x39\x64" + "\x01\x00\x00\x00\x00\x00\x00\x00" + "\x00\
 	"\x3a\x30\x00\x00\x02\x00\x00\x00" + "\x00\x00\x00\x00\x01\x00\x00\x00" + "\x18\x00\x00\x00\x1a\x00\x00\x00" + "\x03\x00\x70\x11"
 
 func TestEveryStorageType(t *testing.T) {
-	table := delta.New(storage.NewMemory(time.Now))
+	table := delta.New(memstore.New(time.Now))
 	want := []uint32{3, 70000}
 	name, written, err := Write(t.Context(), table.Store, []*roaring.Bitmap{roaring.BitmapOf(9), roaring.New(), roaring.BitmapOf(want...)})
 	if err != nil || written[1] != nil {

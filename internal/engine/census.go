@@ -13,7 +13,7 @@ import (
 	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/schema"
-	"github.com/maintainer/maintainer/storage"
+	"github.com/maintainer/maintainer/internal/storekit"
 )
 
 // ErrMisfit marks a file whose columns cannot be read as the table's.
@@ -50,7 +50,7 @@ type Column struct {
 
 // NewCensus reads files as the given version does.
 func NewCensus(state *delta.State) *Census {
-	c := &Census{reader: &Rewriter{state: state, remote: storage.IsRemote(state.Table.Store)}}
+	c := &Census{reader: &Rewriter{state: state, remote: storekit.IsRemote(state.Table.Store)}}
 	c.workers.New = func() any { return new(Worker) }
 	if c.reader.schema, c.Unmapped = schema.Of(state); c.Unmapped == nil {
 		_, c.Unmapped = rulesOf(state, c.reader.schema)

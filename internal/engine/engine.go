@@ -15,11 +15,11 @@ import (
 	"strings"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/invalid"
 	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/schema"
-	"github.com/maintainer/maintainer/policies"
-	"github.com/maintainer/maintainer/storage"
+	"github.com/maintainer/maintainer/internal/storekit"
 )
 
 // remoteRequests is how many files are fetched at once where latency, not the
@@ -71,10 +71,10 @@ func New(state delta.State, settings Settings) (*Rewriter, error) {
 		return nil, fmt.Errorf("%w: %w", delta.ErrRefused, err)
 	}
 	if r.bloom, err = r.schema.BloomColumns(settings.BloomFilter); err != nil {
-		return nil, policies.Invalid(fmt.Errorf("compact.bloom_filter: %w", err))
+		return nil, invalid.Mark(fmt.Errorf("compact.bloom_filter: %w", err))
 	}
 	r.indexed, r.opening = r.schema.Indexed(), make(chan struct{}, settings.Threads)
-	if r.remote = storage.IsRemote(state.Table.Store); r.remote {
+	if r.remote = storekit.IsRemote(state.Table.Store); r.remote {
 		r.opening = make(chan struct{}, remoteRequests)
 	}
 	for i := range settings.Threads {

@@ -14,6 +14,7 @@ import (
 	"github.com/maintainer/maintainer/internal/dv"
 	"github.com/maintainer/maintainer/internal/logpath"
 	"github.com/maintainer/maintainer/internal/parquet"
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/storage"
 )
 
@@ -100,7 +101,7 @@ func (in *input) open(ctx context.Context, store storage.Store, name string, who
 		if in.reader, err = store.Open(ctx, name); err != nil {
 			return err
 		}
-		if size = in.reader.Size(); storage.IsRemote(store) {
+		if size = in.reader.Size(); storekit.IsRemote(store) {
 			in.reader = &prefetcher{Reader: in.reader}
 		}
 		in.File, err = parquet.Open(in.reader, size, schemas)

@@ -12,8 +12,8 @@ import (
 	"github.com/maintainer/maintainer/internal/parquet"
 )
 
-// ErrRowsDiffer means that outputs, read back, do not hold their inputs' rows.
-var ErrRowsDiffer = errors.New("the new files do not hold the same rows as the old ones, so nothing was committed; " +
+// errRowsDiffer means that outputs, read back, do not hold their inputs' rows.
+var errRowsDiffer = errors.New("the new files do not hold the same rows as the old ones, so nothing was committed; " +
 	"the storage or the machine is faulty, or this is a bug in maintainer")
 
 const checksumRows = 256 << 10
@@ -51,7 +51,7 @@ func (r *Rewriter) verify(ctx context.Context, inputs []entry, outputs []Output,
 		return fmt.Errorf("read the new files back: %w", err)
 	}
 	if before != after {
-		return ErrRowsDiffer
+		return errRowsDiffer
 	}
 	return nil
 }

@@ -59,9 +59,7 @@ func (n *needs) collect(ctx context.Context, latest *delta.State, r Range) error
 		}
 		return nil
 	}
-	last := *latest
-	last.Version = r.Last
-	if err := last.History(ctx, r.First+1, note); err != nil {
+	if err := latest.History(ctx, r.First+1, r.Last, note); err != nil {
 		return err
 	}
 	first, err := latest.Table.StateAt(ctx, r.First)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/provenance"
 )
 
 // A Report is a table's commits, and how far back it can be read. Its JSON fields are public.
@@ -65,11 +66,7 @@ func Tell(ctx context.Context, latest *delta.State, limit int) (*Report, error) 
 }
 
 func entryOf(c *delta.Commit) Entry {
-	var info struct {
-		UserName, UserID, UserMetadata        string
-		OperationParameters, OperationMetrics map[string]json.RawMessage
-	}
-	_ = json.Unmarshal([]byte(c.Info.JSON), &info) // any JSON is legal here
+	info := provenance.Of(c.Info)
 	// Spark writes numbers as strings, and delta-rs does not.
 	for name, metric := range info.OperationMetrics {
 		var number json.Number
@@ -84,7 +81,7 @@ func entryOf(c *delta.Commit) Entry {
 	}
 	return Entry{
 		Version: c.Version, StatedTime: stated, Operation: c.Info.Operation,
-		Engine: cmp.Or(c.Info.EngineInfo, c.Info.ClientVersion, c.Info.ClusterID), User: cmp.Or(info.UserName, info.UserID),
+		Engine: cmp.Or(c.Info.EngineInfo, info.ClientVersion, info.ClusterID), User: cmp.Or(info.UserName, info.UserID),
 		Note: info.UserMetadata, Parameters: info.OperationParameters, Metrics: info.OperationMetrics,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/maintainer/maintainer/internal/due"
 	"github.com/maintainer/maintainer/internal/pass"
 	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/planner"
@@ -162,12 +163,12 @@ func (a *adviser) onLog() {
 		return
 	}
 	rewrites := min(len(a.sort.Bins), 1) + min(len(a.merge.Bins), 1)
-	if planner.Checkpoint(&a.snapshot.State, 0, a.policy).Due {
+	if due.Checkpoint(&a.snapshot.State, 0, a.policy).Due {
 		commits := units.Count(a.Log.CommitsSinceCheckpoint, "commit")
 		a.fault(untidy, commits+" to replay")
 		a.needlessFiles += float64(a.Log.CommitsSinceCheckpoint)
 		a.say("every reader replays "+commits, pass.Checkpoint)
-	} else if planner.Checkpoint(&a.snapshot.State, rewrites, a.policy).Due {
+	} else if due.Checkpoint(&a.snapshot.State, rewrites, a.policy).Due {
 		a.say("after the rewrite, a checkpoint is due", pass.Checkpoint)
 	}
 	if expired := a.Log.Expired; expired.Files > 0 && a.policy.Checkpoint.CleanLog {

@@ -84,7 +84,7 @@ func identities(tables []policies.Table) map[string]bool {
 func TestStarterPolicyNamesOddFoldersFromAnywhere(t *testing.T) {
 	t.Chdir(t.TempDir())
 	create := func(name string, features ...string) {
-		store, err := storage.NewDisk(filepath.Join("lake", name))
+		store, err := storage.Open(filepath.Join("lake", name))
 		must(t, err)
 		must(t, os.MkdirAll(filepath.Join("lake", name), 0o700))
 		tabletest.New(t, tabletest.Options{Store: store, Features: features})
@@ -96,7 +96,7 @@ func TestStarterPolicyNamesOddFoldersFromAnywhere(t *testing.T) {
 	in := &inspect.Inspector{Runner: new(pass.Runner)}
 	found, listed := starterFinds(t, in, discover.Search{Open: pass.OpenStore}, "./lake")
 	want := identities(found)
-	delete(want, policies.Identity("lake/a"))
+	delete(want, (policies.Table{Location: "lake/a"}).ID())
 	equal(t, "tables", identities(listed), want)
 	equal(t, "their number", len(listed), len(oddNames))
 	equal(t, "mode", listed[0].Settings.Stated().Mode, policies.PlanOnly)

@@ -95,9 +95,8 @@ func (i *inspection) readRemovals(ctx context.Context, removed *removals, taken 
 	if len(commits) == 0 {
 		return nil
 	}
-	first, last := commits[0].version, i.snapshot.State
-	last.Version = commits[len(commits)-1].version
-	return last.History(ctx, first, func(version int64, a *delta.FileAction) error {
+	first, last := commits[0].version, commits[len(commits)-1].version
+	return i.snapshot.History(ctx, first, last, func(version int64, a *delta.FileAction) error {
 		removed.note(a, commits[version-first].time)
 		return nil
 	})

@@ -19,8 +19,8 @@ import (
 	"github.com/maintainer/maintainer/internal/logpath"
 	"github.com/maintainer/maintainer/internal/scalar"
 	"github.com/maintainer/maintainer/internal/schema"
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/internal/units"
-	"github.com/maintainer/maintainer/storage"
 )
 
 const (
@@ -60,7 +60,7 @@ func (c *checker) readRows(ctx context.Context, files []*entry) {
 		r.progress = c.options.Reading(c.ledger.bytes)
 	}
 	readers := c.options.Threads
-	if storage.IsRemote(c.table.Store) {
+	if storekit.IsRemote(c.table.Store) {
 		readers *= readersPerRemoteThread
 	}
 	r.readers.SetLimit(max(min(readers, int(c.options.MemoryBytes/(2*bytesPerReader))), 1))

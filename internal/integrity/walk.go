@@ -9,7 +9,7 @@ import (
 
 	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/parallel"
-	"github.com/maintainer/maintainer/storage"
+	"github.com/maintainer/maintainer/internal/storekit"
 )
 
 // A walk takes the ledger through the log's versions, oldest first.
@@ -56,7 +56,7 @@ func (c *checker) walkOnce(ctx context.Context) error {
 	w.gaps = gaps
 	w.checkHint(ctx, versions)
 	readAhead := 6
-	if storage.IsRemote(c.table.Store) {
+	if storekit.IsRemote(c.table.Store) {
 		readAhead = 32
 	}
 	for batch := range slices.Chunk(versions, readAhead) {

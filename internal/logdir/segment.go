@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/storage"
 )
 
@@ -62,7 +63,7 @@ func parseHint(raw []byte) (Hint, bool) {
 // start listing: whatever it claims, the listing decides.
 func FindSegment(ctx context.Context, store storage.Store, version int64) (Segment, error) {
 	raw, err := store.Read(ctx, LastCheckpoint, nil)
-	if err != nil && storage.IsRemote(store) && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+	if err != nil && storekit.IsRemote(store) && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 		return Segment{}, err // the listing would take as long again to fail
 	}
 	if hint, ok := parseHint(raw); ok && hint.Version > 0 && hint.Version <= version {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/invalid"
 	"github.com/maintainer/maintainer/internal/stores"
 	"github.com/maintainer/maintainer/policies"
 	"github.com/maintainer/maintainer/storage"
@@ -32,7 +33,7 @@ func openTable(ctx context.Context, registered policies.Table) (*delta.Table, er
 		config.DynamoDB = &stores.DynamoDB{Table: lock.Table, Scheme: lock.Scheme, Endpoint: lock.Endpoint, Region: lock.Region}
 	}
 	if err := stores.Check(location); err != nil {
-		return nil, policies.Invalid(err)
+		return nil, invalid.Mark(err)
 	}
 	store, err := stores.Open(ctx, location, config)
 	if err != nil {

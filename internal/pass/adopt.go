@@ -14,6 +14,7 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/cube"
+	"github.com/maintainer/maintainer/internal/provenance"
 	"github.com/maintainer/maintainer/planner"
 	"github.com/maintainer/maintainer/storage"
 )
@@ -122,10 +123,10 @@ func (a *adopted) catchUp(ctx context.Context, state *delta.State) error {
 		found := adoptedCube{Commit: c.Version}
 		family, _ := familyOf(c.Info)
 		if !strings.EqualFold(c.Info.Operation, "OPTIMIZE") || family == "maintainer" || family == "delta-rs" ||
-			json.Unmarshal([]byte(c.Info.Parameters.ZOrderBy), &found.Columns) != nil || len(found.Columns) == 0 {
+			json.Unmarshal([]byte(provenance.Of(c.Info).Parameter("zOrderBy")), &found.Columns) != nil || len(found.Columns) == 0 {
 			return true
 		}
-		failure = state.FilesOf(ctx, c.Version, func(action *delta.FileAction) error {
+		failure = state.History(ctx, c.Version, c.Version, func(_ int64, action *delta.FileAction) error {
 			if action.Kind == delta.Add {
 				found.Files = append(found.Files, pathHash(string(action.Path)))
 			}

@@ -13,11 +13,11 @@ import (
 
 	"github.com/maintainer/maintainer/internal/audit"
 	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/memstore"
 	"github.com/maintainer/maintainer/internal/pass"
 	"github.com/maintainer/maintainer/internal/shard"
 	"github.com/maintainer/maintainer/internal/tabletest"
 	"github.com/maintainer/maintainer/internal/units"
-	"github.com/maintainer/maintainer/storage"
 )
 
 func logAndData(table *tabletest.Table) []string {
@@ -159,7 +159,7 @@ type auditLine struct {
 
 func TestEveryChangeIsOnTheRecordBeforeItIsMade(t *testing.T) {
 	table, _ := neglected(t)
-	records := storage.NewMemory(table.Clock.Now)
+	records := memstore.New(table.Clock.Now)
 	read := func() (lines []auditLine, paths []string) {
 		for _, name := range tabletest.Names(t, records, "") {
 			data, err := records.Read(t.Context(), name, nil)

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/due"
 	"github.com/maintainer/maintainer/internal/schema"
 	"github.com/maintainer/maintainer/internal/units"
-	"github.com/maintainer/maintainer/planner"
 	"github.com/maintainer/maintainer/policies"
 )
 
@@ -22,26 +22,26 @@ func (p *round) wanted(job Job) bool {
 	return (p.Only == nil || slices.Contains(p.Only, job)) && (p.owner || job.rewrites())
 }
 
-func (p *round) since(job Job, period time.Duration) planner.Verdict {
+func (p *round) since(job Job, period time.Duration) due.Verdict {
 	if period == 0 {
-		return planner.Verdict{Due: true}
+		return due.Verdict{Due: true}
 	}
 	if _, left := p.memory.PutOff[job]; left && job.rewrites() {
-		return planner.Verdict{Due: true, Reason: "work is left over"}
+		return due.Verdict{Due: true, Reason: "work is left over"}
 	}
-	return planner.Elapsed(p.memory.LastRun[job], period, p.started)
+	return due.Elapsed(p.memory.LastRun[job], period, p.started)
 }
 
-func (p *round) inWindow(verdict planner.Verdict) planner.Verdict {
+func (p *round) inWindow(verdict due.Verdict) due.Verdict {
 	if open, _ := p.policy.Window.Open(p.table.Clock.Now().In(p.policy.Zone)); verdict.Due && !open {
-		return planner.Verdict{Reason: fmt.Sprintf("outside the window %s (%s)", p.policy.Window, p.policy.Zone)}
+		return due.Verdict{Reason: fmt.Sprintf("outside the window %s (%s)", p.policy.Window, p.policy.Zone)}
 	}
 	return verdict
 }
 
 // runIf runs a job that is due. One that is refused, or that left a file
 // which it cannot rewrite, does not keep the others from running.
-func (p *round) runIf(ctx context.Context, verdict planner.Verdict, order Order) (*JobReport, error) {
+func (p *round) runIf(ctx context.Context, verdict due.Verdict, order Order) (*JobReport, error) {
 	if !verdict.Due {
 		if !order.Job.rewrites() { // someone else has done it
 			p.memory.leave(order.Job, false, p.started)
@@ -119,7 +119,7 @@ func (p *round) vacuumIfDue(ctx context.Context) error {
 	verdict, full := p.since(Vacuum, settings.Every), p.since(fullVacuum, settings.FullEvery).Due
 	// An erasure deadline counts on the full vacuum being on time.
 	if full && !verdict.Due && p.policy.Purge.EraseWithin > 0 && settings.FullEvery >= settings.Every {
-		verdict = planner.Verdict{Due: true, Reason: "purge.erase_within needs a full vacuum"}
+		verdict = due.Verdict{Due: true, Reason: "purge.erase_within needs a full vacuum"}
 	}
 	report, err := p.runIf(ctx, verdict, Order{Job: Vacuum, Lite: !full})
 	if verdict.Due && complete(report) {
@@ -138,7 +138,7 @@ func (p *round) tidyLog(ctx context.Context) error {
 	}
 	verdict := p.since(CleanLog, cleanLogEvery)
 	if p.wanted(Checkpoint) {
-		report, err := p.runIf(ctx, planner.Checkpoint(p.state, p.commitsToCome(), p.policy), Order{Job: Checkpoint})
+		report, err := p.runIf(ctx, due.Checkpoint(p.state, p.commitsToCome(), p.policy), Order{Job: Checkpoint})
 		if err != nil {
 			return err
 		}
@@ -146,7 +146,7 @@ func (p *round) tidyLog(ctx context.Context) error {
 			p.memory.ran(Checkpoint, p.started)
 		}
 		if report.Status != Skipped {
-			verdict = planner.Verdict{Due: true}
+			verdict = due.Verdict{Due: true}
 		}
 	}
 	if !settings.CleanLog || !p.wanted(CleanLog) && !p.wanted(Checkpoint) {

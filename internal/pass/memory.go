@@ -10,6 +10,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/storage"
 )
 
@@ -119,7 +120,7 @@ func (m *memory) save(ctx context.Context, store storage.Store) error {
 func writeJSON(ctx context.Context, store storage.Store, name string, value any) error {
 	data, err := json.Marshal(value)
 	if err == nil {
-		err = storage.WriteFile(context.WithoutCancel(ctx), store, name, append(data, '\n'))
+		err = storekit.WriteFile(context.WithoutCancel(ctx), store, name, append(data, '\n'))
 	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", name, err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/predicate"
+	"github.com/maintainer/maintainer/internal/provenance"
 	"github.com/maintainer/maintainer/internal/schema"
 	"github.com/maintainer/maintainer/internal/units"
 	"github.com/maintainer/maintainer/planner"
@@ -75,14 +76,15 @@ func busyPartitions(ctx context.Context, state *delta.State, since time.Time) (f
 var errMisread = errors.New("the condition does not cover a removed file")
 
 func readBy(ctx context.Context, state *delta.State, c *delta.Commit, columns *schema.Schema) func(*delta.Partition) bool {
-	condition := string(c.Info.Parameters.Predicate)
+	details := provenance.Of(c.Info)
+	condition := details.Parameter("predicate")
 	// Such a MERGE looks at the rows that its condition does not match, too.
-	if clauses := string(c.Info.Parameters.NotMatchedBySource); clauses != "" && clauses != "[]" {
+	if clauses := details.Parameter("notMatchedBySourcePredicates"); clauses != "" && clauses != "[]" {
 		condition = ""
 	}
 	read := predicate.MayRead(condition, columns, c.Time())
 	// It read what it removed. If its condition says otherwise, we misread that.
-	if err := state.FilesOf(ctx, c.Version, func(a *delta.FileAction) error {
+	if err := state.History(ctx, c.Version, c.Version, func(_ int64, a *delta.FileAction) error {
 		if a.Kind == delta.Remove && a.PartitionValues != nil && !read(a.Partition()) {
 			return errMisread
 		}

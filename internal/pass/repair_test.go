@@ -65,7 +65,7 @@ func TestARepairNeedsAClearAnswer(t *testing.T) {
 
 func TestARepairLeavesWhatMayOnlyBeOutOfReach(t *testing.T) {
 	dir := t.TempDir()
-	store, err := storage.NewDisk(filepath.Join(dir, "table"))
+	store, err := storage.Open(filepath.Join(dir, "table"))
 	must(t, err)
 	b := tabletest.New(t, tabletest.Options{Store: store})
 	b.Put("p=a%20b/careless.parquet", []byte("x"))

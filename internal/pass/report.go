@@ -67,7 +67,7 @@ func StatusOf(err error) Status {
 		return Interrupted
 	case errors.Is(err, delta.ErrRefused):
 		return Refused
-	case errors.Is(err, policies.ErrInvalid), errors.Is(err, delta.ErrShortRetention), errors.Is(err, history.ErrOutOfReach), errors.Is(err, ErrUnconfirmed):
+	case errors.Is(err, policies.ErrInvalid), errors.Is(err, delta.ErrShortRetention), errors.Is(err, history.ErrOutOfReach), errors.Is(err, errUnconfirmed):
 		return Invalid
 	default:
 		return Failed

@@ -14,6 +14,7 @@ import (
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/audit"
 	"github.com/maintainer/maintainer/internal/history"
+	"github.com/maintainer/maintainer/internal/invalid"
 	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/shard"
 	"github.com/maintainer/maintainer/internal/stores"
@@ -163,7 +164,7 @@ func (v *visit) beginTrail(job Job) *audit.Trail {
 // guarded runs a job whose every change first asks the brake, and goes on the record.
 func (v *visit) guarded(trail *audit.Trail, job func() error) error {
 	if v.Audit != nil && strings.HasPrefix(v.Audit.Identity+"/", v.id+"/") {
-		return policies.Invalid(errors.New("audit.path lies inside the table, where vacuum would delete it; choose a folder outside"))
+		return invalid.Mark(errors.New("audit.path lies inside the table, where vacuum would delete it; choose a folder outside"))
 	}
 	if v.dryRun {
 		return job()

@@ -20,8 +20,8 @@ const (
 	Repair  Job = "repair"
 )
 
-// ErrUnconfirmed ends a repair that would give up rows, and was not told that it may.
-var ErrUnconfirmed = errors.New("nothing was changed; put the files back if you can, or else add --yes")
+// errUnconfirmed ends a repair that would give up rows, and was not told that it may.
+var errUnconfirmed = errors.New("nothing was changed; put the files back if you can, or else add --yes")
 
 func (v *visit) restore(ctx context.Context, order Order, report *JobReport) error {
 	// It copies actions and opens no data file, so it supports the tables that a checkpoint does.
@@ -81,7 +81,7 @@ func (v *visit) repair(ctx context.Context, order Order, report *JobReport) erro
 		case err != nil:
 			return false, err
 		case !order.Confirmed && !v.dryRun:
-			return false, fmt.Errorf("a repair gives up %s; %w", describeLoss(loss), ErrUnconfirmed)
+			return false, fmt.Errorf("a repair gives up %s; %w", describeLoss(loss), errUnconfirmed)
 		}
 		if err := v.mayCommit(ctx, state, policy); err != nil || v.dryRun {
 			return false, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/provenance"
 )
 
 // historyCommits is how far back we look for who writes a table.
@@ -53,7 +54,8 @@ func WritersOf(ctx context.Context, state *delta.State, visit func(*delta.Commit
 }
 
 func familyOf(info delta.CommitInfo) (family, engine string) {
-	for _, name := range []string{info.EngineInfo, info.ClientVersion, info.ClusterID} {
+	details := provenance.Of(info)
+	for _, name := range []string{info.EngineInfo, details.ClientVersion, details.ClusterID} {
 		for _, family := range []string{"maintainer", "delta-rs", "databricks", "kernel", "apache-spark", "trino", "flink"} {
 			if strings.HasPrefix(strings.ToLower(name), family) {
 				return strings.TrimPrefix(family, "apache-"), name

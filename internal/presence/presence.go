@@ -11,6 +11,7 @@ import (
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/logpath"
 	"github.com/maintainer/maintainer/internal/parallel"
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/storage"
 )
 
@@ -31,7 +32,7 @@ type Finding struct {
 // Find looks for files by their paths in the log. It fails only with its context.
 func Find(ctx context.Context, table *delta.Table, uris []string) ([]Finding, error) {
 	found, settled := make([]Finding, len(uris)), make([]bool, len(uris))
-	if storage.IsRemote(table.Store) {
+	if storekit.IsRemote(table.Store) {
 		if err := findByListing(ctx, table.Store, uris, found, settled); err != nil {
 			return nil, err
 		}
@@ -66,7 +67,7 @@ func findByListing(ctx context.Context, store storage.Store, uris []string, foun
 	byFolder := map[string][]int{}
 	for i, uri := range uris {
 		if name, inside := logpath.Resolve(store.Location(), uri); inside {
-			folder := Folder(name)
+			folder := folderOf(name)
 			if byFolder[folder] = append(byFolder[folder], i); len(byFolder[folder]) == listFrom {
 				crowded = append(crowded, folder)
 			}
@@ -95,8 +96,8 @@ func findByListing(ctx context.Context, store storage.Store, uris []string, foun
 	})
 }
 
-// Folder is a name's folder as a store lists it: the root is "".
-func Folder(name string) string {
+// folderOf is a name's folder as a store lists it: the root is "".
+func folderOf(name string) string {
 	if folder := path.Dir(name); folder != "." {
 		return folder
 	}

@@ -52,7 +52,7 @@ type Options struct {
 }
 
 // WithDefaults fills in what was left out.
-func (o Options) WithDefaults() Options {
+func WithDefaults(o Options) Options {
 	o.Threads, o.MemoryBytes = cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), cmp.Or(o.MemoryBytes, defaultMemory)
 	return o
 }
@@ -100,7 +100,7 @@ func NewRewriter(plan planner.Request, options Options) (*engine.Rewriter, error
 	if err := plan.Snapshot.Check(delta.Rewrite); err != nil {
 		return nil, err
 	}
-	options, settings := options.WithDefaults(), plan.Policy.Compact
+	options, settings := WithDefaults(options), plan.Policy.Compact
 	return engine.New(plan.Snapshot.State, engine.Settings{
 		TargetBytes: settings.TargetBytes, SmallBytes: settings.SmallBytes, Compression: settings.Compression, BloomFilter: settings.BloomFilter,
 		Threads: options.Threads, WindowBytes: min(maxWindowBytes, max(options.MemoryBytes/(2*windowsPerBin), units.KiB)),
@@ -142,7 +142,7 @@ func Run(ctx context.Context, plan planner.Rewrite, rewriter *engine.Rewriter, j
 			r.labels[f.Partition()] = bin.Partition
 		}
 	}
-	atOnce := min(rewriter.Threads, int(options.WithDefaults().MemoryBytes/(windowsPerBin*rewriter.WindowBytes)))
+	atOnce := min(rewriter.Threads, int(WithDefaults(options).MemoryBytes/(windowsPerBin*rewriter.WindowBytes)))
 	err = parallel.Each(ctx, len(plan.Bins), min(atOnce, cmp.Or(job.BinsAtOnce, atOnce)), func(ctx context.Context, i int) error {
 		return r.rewrite(ctx, plan.Bins[i])
 	})

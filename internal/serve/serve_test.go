@@ -167,7 +167,7 @@ func TestSnapshotsThatDoNotFitAreNotKept(t *testing.T) {
 		table := s.Add("t", plain, 0, 0)
 		var adds []tabletest.Object
 		for i := range 3000 {
-			adds = append(adds, tabletest.Add{Path: fmt.Sprint(strings.Repeat("x", 100), i), Size: units.GiB}.Action())
+			adds = append(adds, tabletest.Add{Path: fmt.Sprint(i, strings.Repeat("x", 100), i), Size: units.GiB}.Action())
 		}
 		table.Commit(adds...)
 		calls := s.calls("t")

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/internal/parallel"
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/storage"
 )
 
@@ -155,7 +156,7 @@ func checkRanges(t *testing.T, store storage.Store, name string, data []byte) {
 }
 
 func testReplace(t *testing.T, store storage.Store) {
-	Must(t, storage.WriteFile(t.Context(), store, "f", []byte("old")))
+	Must(t, storekit.WriteFile(t.Context(), store, "f", []byte("old")))
 	w, err := store.Replace(t.Context(), "f")
 	Must(t, err)
 	defer w.Abort()
@@ -168,11 +169,11 @@ func testReplace(t *testing.T, store storage.Store) {
 
 func testReplacedUnderReader(t *testing.T, store storage.Store) {
 	old := Noise(3 << 20)
-	Must(t, storage.WriteFile(t.Context(), store, "f", old))
+	Must(t, storekit.WriteFile(t.Context(), store, "f", old))
 	r, err := store.Open(t.Context(), "f")
 	Must(t, err)
 	defer r.Close()
-	Must(t, storage.WriteFile(t.Context(), store, "f", make([]byte, len(old))))
+	Must(t, storekit.WriteFile(t.Context(), store, "f", make([]byte, len(old))))
 	got := make([]byte, len(old))
 	if _, err := r.ReadAt(got, 0); err == nil && !bytes.Equal(got, old) {
 		t.Error("a reader mixed two versions")
@@ -180,7 +181,7 @@ func testReplacedUnderReader(t *testing.T, store storage.Store) {
 }
 
 func testAbort(t *testing.T, store storage.Store) {
-	Must(t, storage.WriteFile(t.Context(), store, "kept", []byte("old")))
+	Must(t, storekit.WriteFile(t.Context(), store, "kept", []byte("old")))
 	for _, size := range []int{10, LargeBytes} {
 		for name, start := range map[string]func(context.Context, string) (storage.Writer, error){"new": store.Create, "kept": store.Replace} {
 			w, err := start(t.Context(), name)
@@ -223,7 +224,7 @@ func testOddNames(t *testing.T, store storage.Store) {
 		name := "p=" + odd + "/" + odd
 		names = append(names, name)
 		Must(t, store.PutIfAbsent(t.Context(), name, []byte(odd)))
-		Must(t, storage.WriteFile(t.Context(), store, name, []byte(name)))
+		Must(t, storekit.WriteFile(t.Context(), store, name, []byte(name)))
 		WantFile(t, store, name, []byte(name))
 		WantList(t, store, path.Dir(name), "", odd)
 		WantList(t, store, path.Dir(name), odd)
@@ -261,7 +262,7 @@ func testManyFiles(t *testing.T, store storage.Store) {
 	Must(t, parallel.Each(t.Context(), len(names), 16, func(ctx context.Context, i int) error {
 		bases[i] = fmt.Sprintf("%04d", i)
 		names[i] = "d/" + bases[i]
-		return storage.WriteFile(ctx, store, names[i], []byte("x"))
+		return storekit.WriteFile(ctx, store, names[i], []byte("x"))
 	}))
 	WantList(t, store, "d", "", bases...)
 	WantList(t, store, "d", "0002", bases[3:]...)
@@ -278,7 +279,7 @@ func testCancelled(t *testing.T, store storage.Store) {
 	_, err = store.List(ctx, "", "")
 	wantError(t, "List", err, context.Canceled)
 	wantError(t, "PutIfAbsent", store.PutIfAbsent(ctx, "g", nil), context.Canceled)
-	wantError(t, "WriteFile", storage.WriteFile(ctx, store, "g", nil), context.Canceled)
+	wantError(t, "WriteFile", storekit.WriteFile(ctx, store, "g", nil), context.Canceled)
 	wantError(t, "Delete", store.Delete(ctx, []string{"f"}), context.Canceled)
 	WantList(t, store, "", "", "f")
 }

@@ -10,7 +10,8 @@ import (
 	"strings"
 
 	"github.com/maintainer/maintainer/delta"
-	"github.com/maintainer/maintainer/storage"
+	"github.com/maintainer/maintainer/internal/memstore"
+	"github.com/maintainer/maintainer/internal/storekit"
 )
 
 // A Fixture is a table that another engine wrote, and what that engine reads in it.
@@ -24,12 +25,17 @@ type Fixture struct {
 }
 
 // Fixtures lists the tables in testdata/tables.
-func Fixtures(t T) []Fixture {
+func Fixtures(t T) []Fixture { return fixturesIn(t, "tables") }
+
+// Released lists the tables as earlier releases left them.
+func Released(t T) []Fixture { return fixturesIn(t, "released") }
+
+func fixturesIn(t T, folder string) []Fixture {
 	t.Helper()
 	_, source, _, _ := runtime.Caller(0)
-	paths, err := filepath.Glob(filepath.Join(filepath.Dir(source), "..", "..", "testdata", "tables", "*.json"))
+	paths, err := filepath.Glob(filepath.Join(filepath.Dir(source), "..", "..", "testdata", folder, "*.json"))
 	if Must(t, err); len(paths) == 0 {
-		t.Fatalf("testdata/tables holds no table")
+		t.Fatalf("testdata/%s holds no table", folder)
 	}
 	fixtures := make([]Fixture, len(paths))
 	for i, path := range paths {
@@ -45,7 +51,7 @@ func Fixtures(t T) []Fixture {
 // Load copies a fixture into memory, with its files dated now by the clock.
 func (f Fixture) Load(t T, clock *Clock) *delta.Table {
 	t.Helper()
-	table, files := delta.New(storage.NewMemory(clock.Now)), os.DirFS(f.Dir)
+	table, files := delta.New(memstore.New(clock.Now)), os.DirFS(f.Dir)
 	table.Clock = clock
 	Must(t, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -55,7 +61,7 @@ func (f Fixture) Load(t T, clock *Clock) *delta.Table {
 		if err != nil {
 			return err
 		}
-		return storage.WriteFile(context.Background(), table.Store, name, data)
+		return storekit.WriteFile(context.Background(), table.Store, name, data)
 	}))
 	return table
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/memstore"
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/policies"
 	"github.com/maintainer/maintainer/storage"
 )
@@ -31,7 +33,7 @@ type Lake struct {
 
 // NewLake returns one with no table.
 func NewLake(t T) *Lake {
-	return &Lake{t: t, root: storage.NewMemory(time.Now), tables: map[string]*Table{}}
+	return &Lake{t: t, root: memstore.New(time.Now), tables: map[string]*Table{}}
 }
 
 // Add creates a table, with some files of some rows each.
@@ -44,7 +46,7 @@ func (l *Lake) Add(name string, options Options, files, rows int) *Table {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.tables[name] = table
-	Must(l.t, storage.WriteFile(context.Background(), l.root, name+"/"+logdir.CommitName(0), nil))
+	Must(l.t, storekit.WriteFile(context.Background(), l.root, name+"/"+logdir.CommitName(0), nil))
 	return table
 }
 

@@ -14,6 +14,8 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/logdir"
+	"github.com/maintainer/maintainer/internal/memstore"
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/storage"
 )
 
@@ -90,7 +92,7 @@ func New(t T, options Options) *Table {
 		options.Clock = NewClock()
 	}
 	if options.Store == nil {
-		options.Store = storage.NewMemory(options.Clock.Now)
+		options.Store = memstore.New(options.Clock.Now)
 	}
 	if options.Fields == nil {
 		options.Fields = []Object{Field("id", "long")}
@@ -154,7 +156,7 @@ func (b *Table) Snapshot() *delta.Snapshot {
 // Put writes a file, and tells the log nothing.
 func (b *Table) Put(name string, data []byte) {
 	b.t.Helper()
-	Must(b.t, storage.WriteFile(context.Background(), b.Store, name, data))
+	Must(b.t, storekit.WriteFile(context.Background(), b.Store, name, data))
 }
 
 // Get reads a file, or returns nil if it is missing.

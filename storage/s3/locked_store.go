@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/maintainer/maintainer/internal/storekit"
 	"github.com/maintainer/maintainer/storage"
 	"github.com/maintainer/maintainer/storage/internal/object"
 )
@@ -61,7 +62,7 @@ func (s *lockedStore) commit(ctx context.Context, name string, version uint64, d
 		return err
 	}
 	ours := entry{fileName: commitFile(version), tempPath: ".tmp/" + commitFile(version) + "." + uuid.NewString()}
-	if err := storage.WriteFile(ctx, s.Store, inLog(ours.tempPath), data); err != nil {
+	if err := storekit.WriteFile(ctx, s.Store, inLog(ours.tempPath), data); err != nil {
 		return err
 	}
 	// The commit point. After an error the entry may be there, and needs its file.

@@ -1,4 +1,5 @@
-package storage
+// Package memstore is a store in memory, for tests.
+package memstore
 
 import (
 	"bytes"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/maintainer/maintainer/storage"
 )
 
 type memory struct {
@@ -20,8 +23,8 @@ type memory struct {
 	files map[string]memoryFile
 }
 
-// NewMemory returns an empty store in memory that dates its files by now.
-func NewMemory(now func() time.Time) Store {
+// New returns an empty store in memory that dates its files by now.
+func New(now func() time.Time) storage.Store {
 	return &memory{location: "memory://" + uuid.NewString(), now: now, files: map[string]memoryFile{}}
 }
 
@@ -73,7 +76,7 @@ type memoryReader struct{ *bytes.Reader }
 
 func (memoryReader) Close() error { return nil }
 
-func (m *memory) Open(ctx context.Context, name string) (Reader, error) {
+func (m *memory) Open(ctx context.Context, name string) (storage.Reader, error) {
 	file, err := m.get(ctx, name)
 	if err != nil {
 		return nil, err
@@ -114,11 +117,11 @@ type memoryWriter struct {
 func (w *memoryWriter) Commit() error { return w.commit(w.Bytes()) }
 func (w *memoryWriter) Abort()        {}
 
-func (m *memory) Create(ctx context.Context, name string) (Writer, error) {
+func (m *memory) Create(ctx context.Context, name string) (storage.Writer, error) {
 	return m.Replace(ctx, name)
 }
 
-func (m *memory) Replace(ctx context.Context, name string) (Writer, error) {
+func (m *memory) Replace(ctx context.Context, name string) (storage.Writer, error) {
 	return &memoryWriter{commit: func(data []byte) error { return m.put(ctx, name, data, true) }}, ctx.Err()
 }
 

@@ -1,4 +1,5 @@
-package planner
+// Package due says whether a job that goes by time or by commits is due.
+package due
 
 import (
 	"fmt"
