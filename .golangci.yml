@@ -41,10 +41,11 @@ linters:
           deny:
             - {pkg: github.com/maintainer/maintainer/internal/pass, desc: imports point down}
         below-commands:
-          files: ["!**/cmd/**", "!$test"]
+          files: ["!**/cmd/**", "!**/bench/profiled/**", "!$test"]
           deny:
             - {pkg: github.com/maintainer/maintainer/internal/cli, desc: imports point down}
             - {pkg: github.com/maintainer/maintainer/internal/tabletest, desc: it is for tests}
+            - {pkg: github.com/maintainer/maintainer/internal/promise, desc: it is for tests}
         planner:
           files: ["**/planner/*.go", "!$test"]
           deny:

@@ -14,6 +14,7 @@ import (
 
 	"github.com/maintainer/maintainer/internal/board"
 	"github.com/maintainer/maintainer/internal/pass"
+	"github.com/maintainer/maintainer/internal/promise"
 	"github.com/maintainer/maintainer/internal/tabletest"
 	"github.com/maintainer/maintainer/policies"
 )
@@ -79,6 +80,18 @@ func TestTheManualListsEveryMetricAndNoOther(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestNamesAndLabelsArePromised(t *testing.T) {
+	var lines []string
+	for line := range strings.Lines(textOf(t, busy())) {
+		if kind, ok := strings.CutPrefix(strings.TrimSpace(line), "# TYPE "); ok {
+			lines = append(lines, kind)
+		} else if series, _, labelled := strings.Cut(line, "} "); labelled && line[0] != '#' {
+			lines = append(lines, regexp.MustCompile(`="[^"]*"`).ReplaceAllString(series, "")+"}")
+		}
+	}
+	promise.Keep(t, "metrics", lines)
 }
 
 func TestNoNameCanBreakAScrape(t *testing.T) {

@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/maintainer/maintainer/internal/board"
+	"github.com/maintainer/maintainer/internal/pass"
+	"github.com/maintainer/maintainer/internal/promise"
+)
+
+// commands lists them all, in the order of the help.
+func commands() []*cobra.Command {
+	var walk func(*cobra.Command) []*cobra.Command
+	walk = func(command *cobra.Command) []*cobra.Command {
+		all := []*cobra.Command{command}
+		for _, child := range command.Commands() {
+			all = append(all, walk(child)...)
+		}
+		return all
+	}
+	root := new(app).root()
+	root.InitDefaultCompletionCmd()
+	return walk(root)
+}
+
+func TestCommandsAndFlags(t *testing.T) {
+	lines := []string{fmt.Sprintf("exit codes: %d done, %d failed, %d usage, %d refused", exitDone, exitFailed, exitUsage, exitRefused)}
+	for _, command := range commands() {
+		path := command.CommandPath()
+		lines = append(lines, path)
+		for _, alias := range command.Aliases {
+			lines = append(lines, path+", also as "+alias)
+		}
+		command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			if lines = append(lines, fmt.Sprintf("%s --%s %s, by default %q", path, flag.Name, flag.Value.Type(), flag.DefValue)); flag.Shorthand != "" {
+				lines = append(lines, fmt.Sprintf("%s --%s, also as -%s", path, flag.Name, flag.Shorthand))
+			}
+		})
+	}
+	promise.Keep(t, "commands", lines)
+}
+
+func TestJSONFields(t *testing.T) {
+	lines := slices.Concat(
+		promise.Fields("jobs", document{}),
+		promise.Fields("inspect", inspectDocument{}),
+		promise.Fields("check", checkDocument{}),
+		promise.Fields("serve", listing[*board.Table]{}),
+		promise.Fields("history", listing[tableHistory]{}),
+		promise.Fields("tables", listing[registeredTable]{}),
+		promise.Fields("policy explain", listing[explainedTable]{}),
+		promise.Fields("policy validate", validPolicy{}),
+		promise.Fields("demo", demoDocument{}),
+		promise.Fields("version", release{}),
+	)
+	for _, status := range pass.Statuses {
+		lines = append(lines, "a status may be "+string(status))
+	}
+	for _, job := range slices.Concat(pass.Jobs, []pass.Job{pass.Restore, pass.Repair}) {
+		lines = append(lines, "a job may be "+string(job))
+	}
+	promise.Keep(t, "json", lines)
+}
