@@ -35,7 +35,9 @@ def maintained(maintainer, scenario, original, tmp_path_factory):
     """A copy after each job that deletes nothing, one on top of the other."""
     copy = original.copy(tmp_path_factory.mktemp("maintained"))
     maintainer.rewrite(copy.path, *COMPACT)
+    before = set(log.live_files(copy.path))
     maintainer.rewrite(copy.path, *FULL)
+    assert not before & set(log.live_files(copy.path))
     if not scenario.clustered:
         maintainer.rewrite(copy.path, *ZORDER)
     maintainer.run(copy.path, *PURGE)
@@ -52,13 +54,6 @@ def test_compact(spark, maintainer, original, table):
     before = len(log.live(table))
     maintainer.rewrite(table, *COMPACT)
     assert len(log.live(table)) < before
-    assert_unchanged(spark, original, table)
-
-
-def test_full_compact(spark, maintainer, original, table):
-    before = set(log.live_files(table))
-    maintainer.rewrite(table, *FULL)
-    assert not before & set(log.live_files(table))
     assert_unchanged(spark, original, table)
     assert spark_read.filtered(spark, table, original.filters) == original.matches
 
@@ -114,6 +109,14 @@ def test_history(spark, scenario, original, maintained):
         feed = spark_read.change_feed(spark, original.table.path)
         assert any("update_postimage" in change for change in feed)
         assert spark_read.change_feed(spark, maintained.path) == feed
+
+
+def test_restore(spark, maintainer, original, maintained, tmp_path):
+    table, version = disk.copy(maintained.path, tmp_path), original.version * 2 // 3
+    maintainer.run(table, "check", "--deep")
+    maintainer.run(table, "restore", "--version", str(version), "--allow-short-retention")
+    assert original.read(table) == original.read(original.table.path, versionAsOf=version)
+    assert spark_read.checksum_is_valid(spark, table)
 
 
 def test_spark_goes_on_after_vacuum(spark, maintainer, scenario, original, maintained, tmp_path):

@@ -55,3 +55,26 @@ def test_policy_gives_the_endpoint(table, policy):
     table.run("compact", policy(table, endpoint=endpoint))
 
     assert len(table.live()) == PARTITIONS
+
+
+def test_see_and_undo(table):
+    table.append(range(4))
+    rows, version = table.rows(), table.log(".json")[-1]
+    table.append(range(4, 8))
+    table.run(*COMPACT)
+    for command in (("inspect", "--orphans"), ("check", "--deep"), ("history",)):
+        table.run(*command)
+
+    table.run("restore", "--version", str(version))
+    assert table.rows() == rows
+
+    lost = {"path": "lost.parquet", "partitionValues": {"part": "0"}, "size": 1}
+    commit = [
+        {"commitInfo": {"engineInfo": "delta-rs:1"}},
+        {"add": lost | {"modificationTime": 0, "dataChange": True}},
+    ]
+    name = f"_delta_log/{table.log('.json')[-1] + 1:020}.json"
+    table.put(name, "\n".join(map(json.dumps, commit)).encode())
+    table.run("check", code=1)
+    table.run("check", "--repair", "--yes")
+    assert table.rows() == rows
