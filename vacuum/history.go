@@ -2,55 +2,36 @@ package vacuum
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/tempname"
 )
 
-type commit struct {
-	version int64
-	time    time.Time
-}
-
 // commitsFrom returns the unbroken run of commits up to the state's, from a version at the earliest.
-func (v *vacuum) commitsFrom(ctx context.Context, first int64) ([]commit, error) {
+func (v *vacuum) commitsFrom(ctx context.Context, first int64) ([]logdir.Dated, error) {
 	listing, err := logdir.List(ctx, v.state.Table.Store, first)
 	if err != nil {
 		return nil, err
 	}
-	var commits []commit
-	for _, f := range listing.Commits(v.state.Version) {
-		info, err := f.Info()
-		if errors.Is(err, fs.ErrNotExist) {
-			commits = nil // a clean-up is at work
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		commits = append(commits, commit{f.Version, info.ModTime()})
-	}
-	return commits, nil
+	return listing.DatedCommits(v.state.Version)
 }
 
 // readCommits notes the removed files and change files of a run of commits.
-func (v *vacuum) readCommits(ctx context.Context, commits []commit) error {
+func (v *vacuum) readCommits(ctx context.Context, commits []logdir.Dated) error {
 	if len(commits) == 0 {
 		return nil
 	}
-	first := commits[0].version
+	first := commits[0].Version
 	return v.state.History(ctx, first, v.state.Version, func(version int64, a *delta.FileAction) error {
 		if a.Kind == delta.Add {
 			return nil
 		}
-		return v.ledger.note(a, commits[version-first].time)
+		return v.ledger.note(a, commits[version-first].Time)
 	})
 }
 
@@ -70,8 +51,8 @@ func (v *vacuum) dateUntracked(ctx context.Context, candidates []candidate) ([]c
 	if err != nil {
 		return nil, err
 	}
-	within := slices.IndexFunc(commits, func(c commit) bool { return c.time.After(v.cutoff) })
-	reachesBack := len(commits) > 0 && (within != 0 || commits[0].version == 0)
+	within := slices.IndexFunc(commits, func(c logdir.Dated) bool { return c.Time.After(v.cutoff) })
+	reachesBack := len(commits) > 0 && (within != 0 || commits[0].Version == 0)
 	// File times are not exact, so the commit before the cutoff is read too.
 	if within < 0 {
 		within = len(commits)

@@ -85,10 +85,10 @@ func (v *vacuum) remember(ctx context.Context) error {
 	}
 	var m logdir.VacuumMarker
 	for _, c := range commits {
-		if c.time.After(v.cutoff) {
+		if c.Time.After(v.cutoff) {
 			break
 		}
-		m.Version = &c.version
+		m.Version = &c.Version
 	}
 	if m.Version == nil {
 		return nil

@@ -37,7 +37,7 @@ func flagTable(flags *pflag.FlagSet) (text string) {
 		if flag.Shorthand != "" {
 			name = "-" + flag.Shorthand + ", " + name
 		}
-		if !slices.Contains([]string{"", "0", "false"}, flag.DefValue) {
+		if !slices.Contains([]string{"", "0", "false", "[]"}, flag.DefValue) {
 			usage += " (default: " + flag.DefValue + ")"
 		}
 		text += fmt.Sprintf("| `%s` | %s |\n", name, strings.ReplaceAll(strings.ToUpper(usage[:1])+usage[1:], "|", "\\|"))
@@ -52,7 +52,7 @@ func commandReference() string {
 	all := commands()
 	text := flagTable(all[0].PersistentFlags())
 	for _, command := range all[1:] {
-		if !command.Runnable() || command.Parent().Name() == "completion" {
+		if command.HasSubCommands() || command.Parent().Name() == "completion" {
 			continue
 		}
 		name := strings.TrimPrefix(command.CommandPath(), "maintainer ")

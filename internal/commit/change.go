@@ -101,7 +101,8 @@ func (c *Change) try(ctx context.Context, snapshot *delta.Snapshot) (*delta.Comm
 // put learns from the log what came of it. The store's answer is no proof: a
 // reply can be lost, and a retry can collide with its own first try.
 func put(ctx context.Context, store storage.Store, tail *delta.Tail, data []byte, id string) (_ *delta.Commit, err error) {
-	ctx, cancel := settling(ctx)
+	// A change cannot be made in batches, so its put has no limit of its own; the stores give up on one that stalls.
+	ctx, cancel := Outlast(ctx, SettleTime)
 	defer cancel()
 	next := tail.Version + 1
 	for try := range MaxFailedPuts {
@@ -122,14 +123,6 @@ func put(ctx context.Context, store storage.Store, tail *delta.Tail, data []byte
 	}
 	return nil, fmt.Errorf("version %d may or may not hold the change, so look at `maintainer history` before you try again; "+
 		"the table is sound either way: %s", next, cmp.Or(err, errors.New("it cannot be read back")).Error())
-}
-
-// settling ends SettleTime after ctx. A change cannot be made in batches, so
-// its put has no limit of its own; the stores give up on one that stalls.
-func settling(ctx context.Context) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(SettleTime, cancel) })
-	return longer, func() { stop(); cancel() }
 }
 
 // finish does what every writer owes a table after its commit.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/dv"
-	"github.com/maintainer/maintainer/internal/logpath"
 	"github.com/maintainer/maintainer/internal/presence"
 )
 
@@ -48,9 +47,9 @@ func (t *Timeline) Readable(ctx context.Context) ([]Range, error) {
 
 // collect goes back through the commits, so it meets a file's removal before its add.
 func (n *needs) collect(ctx context.Context, latest *delta.State, r Range) error {
-	removedAt := map[[2]string]int64{}
+	removedAt := map[dv.Key]int64{}
 	note := func(version int64, a *delta.FileAction) error {
-		key := [2]string{logpath.Canonical(string(a.Path)), a.DeletionVector.ID()}
+		key := dv.KeyOf(string(a.Path), a.DeletionVector)
 		if a.Kind == delta.Remove {
 			removedAt[key] = version
 		}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,16 +50,13 @@ func Read(ctx context.Context, latest *delta.State) (*Timeline, error) {
 		since, _ := latest.Metadata.Property("delta.inCommitTimestampEnablementVersion")
 		t.stampedFrom, _ = strconv.ParseInt(since, 10, 64) // without it, from the start
 	}
-	for _, f := range listing.Commits(latest.Version) {
-		info, err := f.Info()
-		if errors.Is(err, fs.ErrNotExist) {
-			t.commits = nil // a clean-up is at work
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		at := info.ModTime().Truncate(time.Millisecond)
-		c := fileTime{f.Version, at, at}
+	commits, err := listing.DatedCommits(latest.Version)
+	if err != nil {
+		return nil, err
+	}
+	for _, dated := range commits {
+		at := dated.Time.Truncate(time.Millisecond)
+		c := fileTime{dated.Version, at, at}
 		if n := len(t.commits); n > 0 && !at.After(t.commits[n-1].adjusted) {
 			c.adjusted = t.commits[n-1].adjusted.Add(time.Millisecond)
 		}

@@ -6,16 +6,8 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/pass"
+	"github.com/maintainer/maintainer/internal/protocols"
 )
-
-// impliedFeatures are what each writer version adds, before protocols came to list them.
-var impliedFeatures = [][]string{
-	2: {"appendOnly", "invariants"},
-	3: {"checkConstraints"},
-	4: {"changeDataFeed", "generatedColumns"},
-	5: {"columnMapping"},
-	6: {"identityColumns"},
-}
 
 var kindOfJob = map[pass.Job]delta.Job{
 	pass.Purge: delta.Rewrite, pass.ZOrder: delta.Rewrite, pass.Compact: delta.Rewrite,
@@ -24,10 +16,7 @@ var kindOfJob = map[pass.Job]delta.Job{
 
 func (i *inspection) describeFeatures() {
 	p := i.snapshot.Protocol
-	features := slices.Concat(p.ReaderFeatures, p.WriterFeatures)
-	if p.MinWriterVersion < len(impliedFeatures) {
-		features = append(features, slices.Concat(impliedFeatures[:p.MinWriterVersion+1]...)...)
-	}
+	features := slices.Concat(p.ReaderFeatures, protocols.Features(p))
 	slices.Sort(features)
 	i.Protocol = Protocol{p.MinReaderVersion, p.MinWriterVersion, append([]string{}, slices.Compact(features)...)}
 	for _, job := range pass.Jobs {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/history"
+	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/pass"
 	"github.com/maintainer/maintainer/internal/schema"
 	"github.com/maintainer/maintainer/internal/skipping"
@@ -38,7 +39,7 @@ type inspection struct {
 	policy   policies.Policy
 	columns  *schema.Schema // or nil, after a warning
 	standing pass.Standing
-	log      []logCommit
+	log      []logdir.Dated // the unbroken run of commits that ends at the version
 
 	// These have no bins unless the job is worth running.
 	sort, merge planner.Rewrite

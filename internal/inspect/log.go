@@ -4,18 +4,11 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"time"
 
 	"github.com/maintainer/maintainer/checkpoint"
 	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/pass"
 )
-
-// A logCommit is one of the unbroken run that ends at the version, dated by its file.
-type logCommit struct {
-	version int64
-	time    time.Time
-}
 
 func (i *inspection) describeLog(ctx context.Context) error {
 	state := &i.snapshot.State
@@ -36,16 +29,12 @@ func (i *inspection) describeLog(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		if i.Log.Bytes += info.Size(); f.Kind != logdir.Commit {
-			continue
+		if i.Log.Bytes += info.Size(); f.Kind == logdir.Commit {
+			i.Log.Commits++
 		}
-		if n := len(i.log); n > 0 && i.log[n-1].version != f.Version-1 {
-			i.log = nil
-		}
-		i.Log.Commits, i.log = i.Log.Commits+1, append(i.log, logCommit{f.Version, info.ModTime()})
 	}
-	if n := len(i.log); n > 0 && i.log[n-1].version != state.Version {
-		i.log = nil
+	if i.log, err = listing.DatedCommits(state.Version); err != nil {
+		return err
 	}
 	i.findExpiredLog(ctx)
 	return nil
@@ -55,7 +44,7 @@ func (i *inspection) findExpiredLog(ctx context.Context) {
 	retention := i.policy.Checkpoint.RetainLog
 	// A dry run replays the table once more, which a young log is spared.
 	if !i.isPresent() || i.refuses(pass.CleanLog) || i.Log.CheckpointVersion == nil || retention.Period == nil ||
-		len(i.log) == 0 || i.now.Sub(i.log[0].time) < *retention.Period {
+		len(i.log) == 0 || i.now.Sub(i.log[0].Time) < *retention.Period {
 		return
 	}
 	result, err := checkpoint.CleanLog(ctx, &i.snapshot.State, checkpoint.CleanOptions{

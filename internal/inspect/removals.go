@@ -9,9 +9,6 @@ import (
 	"github.com/maintainer/maintainer/internal/logpath"
 )
 
-// vectorFraming is the length and the checksum around a deletion vector in its file.
-const vectorFraming = 8
-
 // removals are the files inside a table that its log has given up, by hashes of their names.
 type removals struct {
 	root  string
@@ -38,11 +35,7 @@ func (r *removals) each(path string, bytes int64, vector *delta.DeletionVector, 
 	}
 	// A vector that names no file has none to free.
 	if uri, _ := dv.URI(vector); uri != "" {
-		end := int64(vector.SizeInBytes) + vectorFraming
-		if vector.Offset != nil {
-			end += int64(*vector.Offset)
-		}
-		r.each(uri, end, nil, visit)
+		r.each(uri, dv.End(vector), nil, visit)
 	}
 }
 

@@ -72,8 +72,8 @@ func (i *inspection) estimateVacuum(ctx context.Context, removed *removals) (*Va
 func (i *inspection) vacuumedUpTo(ctx context.Context, own, retention time.Duration) time.Time {
 	times := []time.Time{{}, i.standing.LastVacuum.Add(-retention), i.habits.vacuumed.Add(-max(own, i.habits.vacuumRetention))}
 	marked := logdir.FirstUnvacuumed(ctx, i.snapshot.Table.Store, i.snapshot.Version) - 1
-	if n := slices.IndexFunc(i.log, func(c logCommit) bool { return c.version == marked }); n >= 0 {
-		times = append(times, i.log[n].time)
+	if n := slices.IndexFunc(i.log, func(c logdir.Dated) bool { return c.Version == marked }); n >= 0 {
+		times = append(times, i.log[n].Time)
 	}
 	// A time inside the retention comes of a copied log or a wrong clock, and proves nothing.
 	times = slices.DeleteFunc(times, func(at time.Time) bool { return at.After(i.now.Add(-retention)) })
@@ -85,19 +85,19 @@ func (i *inspection) readRemovals(ctx context.Context, removed *removals, taken 
 	commits := i.log
 	// Orphans are told by all the names in the log, and a size may stand only in an early add.
 	if !i.Orphans && !removed.lacksSizes() {
-		for len(commits) > 0 && !commits[0].time.After(taken) {
+		for len(commits) > 0 && !commits[0].Time.After(taken) {
 			commits = commits[1:]
 		}
-		for len(commits) > fewCommits && i.now.Sub(commits[len(commits)-1].time) < own {
+		for len(commits) > fewCommits && i.now.Sub(commits[len(commits)-1].Time) < own {
 			commits = commits[:len(commits)-1]
 		}
 	}
 	if len(commits) == 0 {
 		return nil
 	}
-	first, last := commits[0].version, commits[len(commits)-1].version
+	first, last := commits[0].Version, commits[len(commits)-1].Version
 	return i.snapshot.History(ctx, first, last, func(version int64, a *delta.FileAction) error {
-		removed.note(a, commits[version-first].time)
+		removed.note(a, commits[version-first].Time)
 		return nil
 	})
 }

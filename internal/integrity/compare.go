@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/dv"
 	"github.com/maintainer/maintainer/internal/units"
 )
 
@@ -28,7 +29,7 @@ func (w *walk) compare(stated *ledger) (d differences) {
 	return d
 }
 
-func (d *differences) files(stated, known map[key]*entry) {
+func (d *differences) files(stated, known map[dv.Key]*entry) {
 	var lacking, extra, changed []string
 	for k, e := range known {
 		if other := stated[k]; other == nil {

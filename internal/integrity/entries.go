@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/dv"
 	"github.com/maintainer/maintainer/internal/logdir"
 	"github.com/maintainer/maintainer/internal/schema"
 )
@@ -27,8 +28,8 @@ func (c *checker) checkEntries(files []*entry) {
 		if e.vector == nil {
 			continue
 		}
-		path := e.key().path
-		if withVector[path] || c.ledger.files[key{path: path}] != nil {
+		path := e.key().Path
+		if withVector[path] || c.ledger.files[dv.Key{Path: path}] != nil {
 			c.doubt(e.name(), DuplicateFile, "it is live twice, under different deletion vectors, so its rows are read twice; %s", restoreEarlier)
 		}
 		if withVector[path] = true; !allowed {

@@ -81,7 +81,7 @@ func (c *checker) reportAbsent(ctx context.Context) {
 		// A data file stays live when its vector is replaced.
 		k, sure := a.key(), c.ledger.surelyLive(a.entry)
 		if a.vectorFile == "" {
-			k.vector = ""
+			k.Vector = ""
 		}
 		switch {
 		case stillLive != nil && !stillLive[k]:
@@ -98,18 +98,18 @@ func (c *checker) reportAbsent(ctx context.Context) {
 
 // liveNow says which absent files the newest version has, with their vectors and
 // without. It is nil where there is no newer version to be read.
-func (c *checker) liveNow(ctx context.Context) map[key]bool {
+func (c *checker) liveNow(ctx context.Context) map[dv.Key]bool {
 	state, err := c.table.State(ctx)
 	if err != nil || state.Version == c.Version {
 		return nil
 	}
-	wanted, live := map[string]bool{}, map[key]bool{}
+	wanted, live := map[string]bool{}, map[dv.Key]bool{}
 	for _, a := range c.absent {
-		wanted[a.key().path] = true
+		wanted[a.key().Path] = true
 	}
 	err = state.Replay(ctx, 0, func(a *delta.FileAction) error {
-		if k := keyOf(string(a.Path), a.DeletionVector); wanted[k.path] {
-			live[k], live[key{path: k.path}] = true, true
+		if k := dv.KeyOf(string(a.Path), a.DeletionVector); wanted[k.Path] {
+			live[k], live[dv.Key{Path: k.Path}] = true, true
 		}
 		return nil
 	})

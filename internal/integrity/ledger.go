@@ -7,16 +7,10 @@ import (
 	"slices"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/dv"
 	"github.com/maintainer/maintainer/internal/jsonscan"
 	"github.com/maintainer/maintainer/internal/logpath"
 )
-
-// A key identifies a logical file.
-type key struct{ path, vector string }
-
-func keyOf(uri string, vector *delta.DeletionVector) key {
-	return key{logpath.Canonical(uri), vector.ID()}
-}
 
 // An entry is an add or a remove, without what is too large to keep for every file.
 type entry struct {
@@ -38,7 +32,7 @@ type source struct {
 	version int64
 }
 
-func (e *entry) key() key     { return keyOf(e.uri, e.vector) }
+func (e *entry) key() dv.Key  { return dv.KeyOf(e.uri, e.vector) }
 func (e *entry) name() string { return logpath.Decode(e.uri) }
 
 func (e *entry) deletedRows() int64 {
@@ -93,7 +87,7 @@ type ledger struct {
 	metadata *delta.Metadata
 	txns     map[string]int64
 	domains  map[string]string
-	files    map[key]*entry
+	files    map[dv.Key]*entry
 
 	bytes, vectors, deletedRows int64
 	bySize, byDeletedRows       histogram
@@ -105,7 +99,7 @@ type ledger struct {
 
 func newLedger() *ledger {
 	return &ledger{
-		txns: map[string]int64{}, domains: map[string]string{}, files: map[key]*entry{}, lostAt: -1,
+		txns: map[string]int64{}, domains: map[string]string{}, files: map[dv.Key]*entry{}, lostAt: -1,
 		byDeletedRows: newHistogram([]int64{0, 1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1<<31 - 1}),
 	}
 }

@@ -79,7 +79,7 @@ func (c *checker) readRows(ctx context.Context, files []*entry) {
 
 func (r *rowReader) stream(ctx context.Context, from *source) error {
 	_, err := r.table.ReadLogFile(ctx, from.name, func(a *delta.FileAction) error {
-		if e := r.ledger.files[keyOf(string(a.Path), a.DeletionVector)]; a.Kind == delta.Add && e != nil && e.source == from && !e.read {
+		if e := r.ledger.files[dv.KeyOf(string(a.Path), a.DeletionVector)]; a.Kind == delta.Add && e != nil && e.source == from && !e.read {
 			r.checkPartition(e, a.Partition())
 			r.start(ctx, e, bytes.Clone(a.Stats))
 		}

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/maintainer/maintainer/storage"
 )
@@ -140,6 +141,27 @@ func (l Listing) Commits(upTo int64) []File {
 	}
 	slices.Reverse(run)
 	return run
+}
+
+// A Dated is a commit with the time of its file.
+type Dated struct {
+	Version int64
+	Time    time.Time
+}
+
+// DatedCommits is Commits with their times, less those that a clean-up has cut off since the listing.
+func (l Listing) DatedCommits(upTo int64) (run []Dated, _ error) {
+	for _, f := range l.Commits(upTo) {
+		switch info, err := f.Info(); {
+		case errors.Is(err, fs.ErrNotExist):
+			run = nil
+		case err != nil:
+			return nil, err
+		default:
+			run = append(run, Dated{f.Version, info.ModTime()})
+		}
+	}
+	return run, nil
 }
 
 // Checkpoint returns the files of the newest complete checkpoint at or before

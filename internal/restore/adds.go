@@ -6,18 +6,19 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/commit"
+	"github.com/maintainer/maintainer/internal/dv"
 	"github.com/maintainer/maintainer/internal/logpath"
 	"github.com/maintainer/maintainer/internal/parquet"
 )
 
 // adds repeats the target's own actions, with their statistics and tags.
 func (r *restore) adds(ctx context.Context, next *settings, past map[string]*trace) (actions []commit.Action, _ error) {
-	wanted := map[key]*delta.File{}
+	wanted := map[dv.Key]*delta.File{}
 	for _, f := range r.restored {
-		wanted[keyOf(f.Path(), f.DeletionVector())] = f
+		wanted[dv.KeyOf(f.Path(), f.DeletionVector())] = f
 	}
 	err := r.target.Replay(ctx, delta.Details, func(a *delta.FileAction) error {
-		k := keyOf(string(a.Path), a.DeletionVector)
+		k := dv.KeyOf(string(a.Path), a.DeletionVector)
 		f := wanted[k]
 		if f == nil {
 			return nil
@@ -34,7 +35,7 @@ func (r *restore) adds(ctx context.Context, next *settings, past map[string]*tra
 			return nil
 		}
 		// The file is older than row tracking.
-		if t := past[k.path]; t.baseRowID != delta.Null {
+		if t := past[k.Path]; t.baseRowID != delta.Null {
 			add.BaseRowID, add.DefaultRowCommitVersion = &t.baseRowID, commit.Optional(t.rowVersion)
 			return nil
 		}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/commit"
+	"github.com/maintainer/maintainer/internal/dv"
 	"github.com/maintainer/maintainer/internal/history"
-	"github.com/maintainer/maintainer/internal/logpath"
 )
 
 // Options say how to restore.
@@ -78,13 +78,6 @@ func Run(ctx context.Context, current *delta.Snapshot, target *delta.State, opti
 	return r.result, err
 }
 
-// A key is a logical file: a path and a deletion vector together.
-type key struct{ path, vector string }
-
-func keyOf(path string, vector *delta.DeletionVector) key {
-	return key{logpath.Canonical(path), vector.ID()}
-}
-
 // plan returns nil where the table already is as it was.
 func (r *restore) plan(ctx context.Context) (*commit.Change, error) {
 	if err := commit.RefuseAppendOnly(&r.current.State); err != nil {
@@ -138,14 +131,14 @@ func (r *restore) plan(ctx context.Context) (*commit.Change, error) {
 
 // compare sorts the two versions' files into restored, kept and removed.
 func (r *restore) compare() (kept, removed []*delta.File, _ error) {
-	live := make(map[key]*delta.File, len(r.current.Files))
+	live := make(map[dv.Key]*delta.File, len(r.current.Files))
 	for _, f := range r.current.Files {
-		live[keyOf(f.Path(), f.DeletionVector())] = f
+		live[dv.KeyOf(f.Path(), f.DeletionVector())] = f
 	}
 	stays, tracked := map[*delta.File]bool{}, r.target.Active("rowTracking", "delta.enableRowTracking")
 	r.restored = nil
 	for _, f := range r.target.Files {
-		switch now := live[keyOf(f.Path(), f.DeletionVector())]; {
+		switch now := live[dv.KeyOf(f.Path(), f.DeletionVector())]; {
 		case now == nil:
 			r.restored = append(r.restored, f)
 		case tracked && now.BaseRowID() != f.BaseRowID():

@@ -11,6 +11,7 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/commit"
+	"github.com/maintainer/maintainer/internal/protocols"
 )
 
 const (
@@ -39,7 +40,7 @@ type settings struct {
 
 // mergeSettings takes the target's, but lowers neither the protocol nor any high-water mark.
 func mergeSettings(current, target *delta.State) (_ *settings, err error) {
-	s := &settings{protocol: mergeProtocols(current.Protocol, target.Protocol), metadata: target.Metadata}
+	s := &settings{protocol: protocols.Merge(current.Protocol, target.Protocol), metadata: target.Metadata}
 	s.metadata.ID, s.metadata.Configuration = current.Metadata.ID, maps.Clone(target.Metadata.Configuration)
 	if s.metadata.SchemaString, err = keepIdentityMarks(current.Metadata.SchemaString, target.Metadata.SchemaString); err != nil {
 		return nil, fmt.Errorf("read the schemas of versions %d and %d: %w", target.Version, current.Version, err)
@@ -105,8 +106,7 @@ func (s *settings) describe(current *delta.State) []string {
 		changes = append(changes, "the clustering columns go back too")
 	}
 	if !reflect.DeepEqual(s.protocol, current.Protocol) {
-		had := writerFeatures(current.Protocol)
-		changes = append(changes, "the protocol gains "+strings.Join(union(had, writerFeatures(s.protocol))[len(had):], ", "))
+		changes = append(changes, "the protocol gains "+strings.Join(protocols.Gained(current.Protocol, s.protocol), ", "))
 	}
 	return changes
 }
@@ -122,7 +122,9 @@ func (s *settings) metadataChanges(current *delta.Metadata) (changes []string) {
 	if !reflect.DeepEqual([]any{next.Name, next.Description, next.Format}, []any{current.Name, current.Description, current.Format}) {
 		changes = append(changes, "the table's name, description and options go back too")
 	}
-	for _, name := range union(slices.Sorted(maps.Keys(current.Configuration)), slices.Sorted(maps.Keys(next.Configuration))) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(current.Configuration)), maps.Keys(next.Configuration))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
 		if from, to := spell(current.Configuration[name]), spell(next.Configuration[name]); from != to {
 			changes = append(changes, fmt.Sprintf("the property %s goes from %s to %s", name, from, to))
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/maintainer/maintainer/conflict"
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/commit"
 	"github.com/maintainer/maintainer/internal/cube"
 	"github.com/maintainer/maintainer/internal/engine"
 	"github.com/maintainer/maintainer/internal/manifest"
@@ -202,9 +203,8 @@ func (r *run) commit(interruptible context.Context) error {
 		return nil
 	}
 	table := r.plan.Snapshot.Table
-	ctx, cancel := context.WithCancel(context.WithoutCancel(interruptible))
+	ctx, cancel := commit.Outlast(interruptible, lastCommitTime)
 	defer cancel()
-	defer context.AfterFunc(interruptible, func() { time.AfterFunc(lastCommitTime, cancel) })()
 
 	outcome, err := r.txn.Commit(ctx, r.finished)
 	r.finished, r.files, r.lastCommit = nil, 0, table.Clock.Now()

@@ -1,4 +1,5 @@
-package restore
+// Package protocols reads a protocol of any version as a set of features.
+package protocols
 
 import (
 	"slices"
@@ -21,8 +22,9 @@ var impliedFeatures = [writerVersionWithFeatures][]string{
 	6: {"identityColumns"},
 }
 
-func writerFeatures(p delta.Protocol) []string {
-	if p.MinWriterVersion == writerVersionWithFeatures {
+// Features are those that a protocol asks of writers, by name or by its version.
+func Features(p delta.Protocol) []string {
+	if p.MinWriterVersion >= writerVersionWithFeatures {
 		return p.WriterFeatures
 	}
 	features := slices.Concat(impliedFeatures[:p.MinWriterVersion+1]...)
@@ -39,10 +41,16 @@ func union(first, second []string) []string {
 	return all
 }
 
-// mergeProtocols returns the current protocol, raised by whatever was dropped since the target.
-func mergeProtocols(current, target delta.Protocol) delta.Protocol {
-	features := union(writerFeatures(current), writerFeatures(target))
-	if len(features) == len(writerFeatures(current)) {
+// Gained are the features that only the later protocol has.
+func Gained(earlier, later delta.Protocol) []string {
+	had := Features(earlier)
+	return union(had, Features(later))[len(had):]
+}
+
+// Merge returns the current protocol, raised by whatever was dropped since the target.
+func Merge(current, target delta.Protocol) delta.Protocol {
+	features := union(Features(current), Features(target))
+	if len(features) == len(Features(current)) {
 		return current
 	}
 	merged := delta.Protocol{
