@@ -8,6 +8,8 @@ from harness.cluster import until
 
 # Of the budget, this much is the binary's own, and not the collector's.
 PROGRAM_BYTES = 40 * 2**20
+# The collector counts this much that takes no memory.
+BALLAST_BYTES = 32 * 2**20
 
 
 def policy(*tables):
@@ -27,7 +29,7 @@ def test_serves_reloads_and_stops(installer, namespace, kubelet, messy, shape):
     pod.pass_probes()
     until("the rollout", lambda: namespace.all("deployments")[0]["status"].get("readyReplicas"))
 
-    assert gauge(pod, "go_gc_gomemlimit_bytes") == 1.5 * 2**30 - PROGRAM_BYTES
+    assert gauge(pod, "go_gc_gomemlimit_bytes") == 1.5 * 2**30 - PROGRAM_BYTES + BALLAST_BYTES
     for first_id in range(20, 40, 4):
         first.append(range(first_id, first_id + 4))
     until("a compaction", lambda: len(first.live()) < 10)
@@ -50,7 +52,7 @@ def test_budget_and_threads_follow_other_limits(installer, namespace, kubelet, m
     changed = until("a Pod", lambda: [p for p in kubelet.pending() if "'4Gi'" in str(p["spec"])])
     pod = kubelet.start(changed[0])
     pod.pass_probes()
-    assert gauge(pod, "go_gc_gomemlimit_bytes") == 3 * 2**30 - PROGRAM_BYTES
+    assert gauge(pod, "go_gc_gomemlimit_bytes") == 3 * 2**30 - PROGRAM_BYTES + BALLAST_BYTES
     assert gauge(pod, "go_sched_gomaxprocs_threads") == 3
     (service,) = namespace.all("services")
     assert service["spec"]["selector"].items() <= changed[0]["metadata"]["labels"].items()
