@@ -34,6 +34,9 @@ func liveBytes() int64 {
 // Each table is 30 MB or more when written out in full. A sort reuses its
 // buffers, so what is live now and then shows how large they have been.
 func TestMemoryDoesNotFollowTheData(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs large tables")
+	}
 	random := rand.New(rand.NewPCG(4, 4))
 	padding, same := strings.Repeat("x", 4000), ""
 	for _, c := range []struct {

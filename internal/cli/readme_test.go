@@ -19,6 +19,9 @@ var codeBlock = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
 
 // Each page gets the demo's lake as its /data, and its YAML as policy.yaml.
 func TestTheManualsCommandsRun(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a lake for each page")
+	}
 	for _, name := range []string{"README.md", "docs/first-run.md", "docs/operating.md"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

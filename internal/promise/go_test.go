@@ -27,6 +27,9 @@ func goList(t *testing.T, args ...string) []string {
 }
 
 func TestGoAPI(t *testing.T) {
+	if testing.Short() {
+		t.Skip("may compile every package again")
+	}
 	public := slices.DeleteFunc(goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, module+"..."), func(path string) bool {
 		return strings.Contains(path, "/internal/")
 	})
