@@ -68,7 +68,7 @@ func (l keyList[T]) unknown(name string, others ...string) error {
 
 // lakeKeys are the settings of the whole process.
 var lakeKeys = keyList[Config]{
-	newKey("limits.memory", unset(memory, "3/4 of the container's limit"), func(c *Config) *int64 { return &c.Limits.MemoryBytes },
+	newKey("limits.memory", unset(memory, "3/4 of the container's or machine's"), func(c *Config) *int64 { return &c.Limits.MemoryBytes },
 		"One memory budget for all tables"),
 	newKey("limits.tables_at_once", unset(atLeast(1), "2"), func(c *Config) *int { return &c.Limits.TablesAtOnce },
 		"How many tables are worked on side by side"),

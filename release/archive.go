@@ -20,7 +20,7 @@ type file struct {
 
 func readManual() ([]file, error) {
 	repository := os.DirFS(root)
-	pages, err := fs.Glob(repository, "docs/*.md")
+	pages, err := fs.Glob(repository, "docs/*.*")
 	if err != nil {
 		return nil, err
 	}

@@ -87,7 +87,7 @@ func Run(ctx context.Context, state *delta.State, options Options) (Result, erro
 	planned.add(candidates)
 	if limit := options.MaxDeleteBytes; limit > 0 && planned.Bytes > limit {
 		return v.result, fmt.Errorf("%s of %s are past the retention, which is over vacuum.max_delete of %s, so none was deleted; "+
-			"look at them with `vacuum --dry-run`, and raise the limit if they should go",
+			"look at them with `vacuum --dry-run` under the same policy, and raise the limit if they should go",
 			units.Count(len(candidates), "file"), units.Size(planned.Bytes), units.Size(limit))
 	}
 	if options.DryRun {

@@ -153,9 +153,14 @@ func (a *app) versionCommand() *cobra.Command {
 func exitCode(reports []*pass.TableReport) int {
 	worst := pass.Skipped
 	for _, report := range reports {
-		// A glob cannot help finding tables that are not for us.
-		if !report.Found || report.Status != pass.Refused {
+		switch {
+		case report.Status != pass.Refused:
 			worst = pass.Worst(worst, report.Status)
+		case report.Found: // a glob cannot help finding tables that are not for us
+		case report.Touched():
+			worst = pass.Worst(worst, pass.Failed)
+		default:
+			worst = pass.Worst(worst, pass.Refused)
 		}
 	}
 	switch {

@@ -54,7 +54,7 @@ func (f *commonFlags) register(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.output, "output", "o", formatText, "`format` of the results: text or json")
 	flags.StringVar(&f.logLevel, "log-level", "info", "least `level` to log: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", formatText, "`format` of the logs: text or json")
-	flags.StringVar(&f.memory, "memory", "", "memory budget, a `size` such as 1GiB (default: 3/4 of the container's limit)")
+	flags.StringVar(&f.memory, "memory", "", "memory budget, a `size` such as 1GiB (default: 3/4 of the container's or machine's)")
 	flags.StringVar(&f.spillDir, "spill-dir", "", "`folder` for what a sort cannot keep in memory (default: the temporary folder)")
 	flags.IntVar(&f.threads, "threads", 0, "`number` of threads (default: all cores)")
 	flags.StringVar(&f.verify, "verify", "", "`check` of new files: counts, or checksum to read them back (default: counts)")

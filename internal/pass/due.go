@@ -39,8 +39,8 @@ func (p *round) inWindow(verdict due.Verdict) due.Verdict {
 	return verdict
 }
 
-// runIf runs a job that is due. One that is refused, or that left a file
-// which it cannot rewrite, does not keep the others from running.
+// runIf runs a job that is due. One that left a file which it cannot rewrite
+// does not keep the others from running. A refusal does: it promises an untouched table.
 func (p *round) runIf(ctx context.Context, verdict due.Verdict, order Order) (*JobReport, error) {
 	if !verdict.Due {
 		if !order.Job.rewrites() { // someone else has done it
@@ -65,7 +65,7 @@ func (p *round) runIf(ctx context.Context, verdict due.Verdict, order Order) (*J
 	if complete(report) || report.Status == Deferred || len(report.Versions) > 0 {
 		p.memory.leave(order.Job, !complete(report), p.started)
 	}
-	if report.Status == Refused || errors.Is(err, errNotPurged) {
+	if errors.Is(err, errNotPurged) {
 		p.setAside, err = cmp.Or(p.setAside, err), nil
 	}
 	return report, err
@@ -79,7 +79,7 @@ func (p *round) rearrange(ctx context.Context) error {
 	if settings := p.policy.ZOrder; Clusters(p.state, p.policy) && p.wanted(ZOrder) {
 		report, err := p.rewriteIfDue(ctx, ZOrder, settings.Every)
 		// Even so, compaction is what purges clustered files of deleted rows.
-		if err != nil || report.Status != Skipped && report.Status != Refused && (len(report.Bins) > 0 || !p.hasDeletedRows()) {
+		if err != nil || report.Status != Skipped && (len(report.Bins) > 0 || !p.hasDeletedRows()) {
 			return err
 		}
 	}

@@ -59,11 +59,15 @@ func (v *visit) vacuum(ctx context.Context, order Order, report *JobReport) erro
 			return err
 		}
 	}
+	limit := policy.Vacuum.MaxDeleteBytes
+	if v.dryRun && v.round == nil {
+		limit = 0 // this is how one sees what the limit holds back
+	}
 	var bar Bar
 	shown := 0
 	result, err := vacuum.Run(ctx, state, vacuum.Options{
 		Retention: retention(order.Retention, policy.Vacuum.Retain, state.Metadata.FileRetention),
-		Lite:      order.Lite, Remember: v.round != nil, DryRun: v.dryRun, MaxDeleteBytes: policy.Vacuum.MaxDeleteBytes,
+		Lite:      order.Lite, Remember: v.round != nil, DryRun: v.dryRun, MaxDeleteBytes: limit,
 		KeepVersions: policy.Vacuum.KeepVersions,
 		Progress: func(done, total int) {
 			if bar == nil {
@@ -85,6 +89,9 @@ func (v *visit) vacuum(ctx context.Context, order Order, report *JobReport) erro
 	}
 	report.Reason = fmt.Sprintf("%s past the retention of %s, by %s",
 		units.Count(len(result.Names), "file"), units.Duration(result.Retention), source)
+	if most := policy.Vacuum.MaxDeleteBytes; most > 0 && result.Bytes > most {
+		report.Warnings = append(report.Warnings, fmt.Sprintf("this is over vacuum.max_delete of %s, so a real run would fail", units.Size(most)))
+	}
 	if result.Undated > 0 {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("kept %s that the log cannot account for: it does not reach back "+
 			"as far as the retention (raise delta.logRetentionDuration), or lacks a commit that is staged in _delta_log/.tmp",

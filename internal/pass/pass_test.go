@@ -264,12 +264,49 @@ func TestLostBinIsPlannedAgain(t *testing.T) {
 	}
 }
 
-func TestRefusedJobDoesNotStopTheOthers(t *testing.T) {
+func TestARefusedRewriteEndsThePassWithTheTableUntouched(t *testing.T) {
 	table := tabletest.New(t, tabletest.Options{Features: []string{"collations"}})
 	appendFiles(table, "", 12)
-	report := runnerFor(table.Open(nil)).Pass(t.Context(), settings(t), pass.Turn{})
-	if report.Status != pass.Refused || !strings.Contains(report.Error, "collations") || table.Snapshot().CheckpointVersion != 12 {
-		t.Fatalf("the pass gave %+v", report)
+	table.Write("", 1) // an orphan
+	table.Clock.Advance(30 * units.Day)
+	for _, turn := range []pass.Turn{{Survey: true}, {}} {
+		wantRefusal(t, table, func() *pass.TableReport { return runnerFor(table.Open(nil)).Pass(t.Context(), settings(t), turn) }, "collations")
+	}
+	wantPass(t, table, "vacuum done, checkpoint done", "compact.enabled: false")
+}
+
+func TestTheErasureClockOfARefusedTableGoesOn(t *testing.T) {
+	table := tabletest.New(t, tabletest.Options{Features: []string{"collations"}})
+	appendFiles(table, "", 12)
+	var deadlines []time.Time
+	for range 2 {
+		report := runnerFor(table.Open(nil)).Pass(t.Context(), settings(t, "purge.erase_within: 30d"), pass.Turn{})
+		if report.Status != pass.Refused {
+			t.Fatalf("the pass gave %+v", report)
+		}
+		deadlines = append(deadlines, report.ErasureDeadline)
+		table.Clock.Advance(time.Minute)
+	}
+	if deadlines[0].IsZero() || !deadlines[0].Equal(deadlines[1]) {
+		t.Errorf("the deadlines are %v", deadlines)
+	}
+}
+
+func TestADryRunListsWhatMaxDeleteHoldsBack(t *testing.T) {
+	table := tabletest.New(t, tabletest.Options{})
+	table.Write("", 1)
+	table.Clock.Advance(30 * units.Day)
+	runner, limited := runnerFor(table.Open(nil)), settings(t, "vacuum.max_delete: 1")
+	if report := runner.Do(t.Context(), limited, pass.Order{Job: pass.Vacuum}); report.Status != pass.Failed {
+		t.Fatalf("the vacuum gave %+v", report)
+	}
+	runner.DryRun = true
+	job := succeeded(t, runner.Do(t.Context(), limited, pass.Order{Job: pass.Vacuum})).Jobs[0]
+	if len(job.Paths) != 1 || !strings.Contains(strings.Join(job.Warnings, ""), "max_delete") {
+		t.Errorf("the dry run gave %+v", job)
+	}
+	if report := runner.Pass(t.Context(), limited, pass.Turn{}); !strings.Contains(report.Error, "max_delete") {
+		t.Errorf("the plan gave %+v", report)
 	}
 }
 

@@ -118,7 +118,7 @@ func (r *Runner) Pass(ctx context.Context, table policies.Table, turn Turn) *Tab
 			err = p.conclude(ctx, err)
 		}
 		if p.reportMemory(); err == nil && p.report.Need.Due {
-			return nil // a job that is refused leaves the others their turn
+			return nil // an error that was set aside leaves the other jobs their turn
 		}
 		return cmp.Or(err, p.setAside)
 	})
@@ -192,6 +192,10 @@ func (p *round) recall(ctx context.Context) (err error) {
 func (p *round) conclude(ctx context.Context, err error) error {
 	if p.count(ctx, cmp.Or(err, p.setAside)); errors.Is(err, delta.ErrNotATable) || StatusOf(err) == BackingOff ||
 		len(p.report.Jobs) == 0 && err != nil && StatusOf(err) != Failed {
+		return err
+	}
+	// A refused table is left as it was, but an erasure's clock must go on for its alerts.
+	if StatusOf(err) == Refused && !p.report.Touched() && p.policy.Purge.EraseWithin == 0 {
 		return err
 	}
 	if err == nil && p.setAside == nil && p.owner {

@@ -29,9 +29,10 @@ def locked(s3, policy):
     return policy(s3, commit="dynamodb", dynamodb=lock)
 
 
-def test_no_mode_refuses_only_commits(s3):
+def test_no_mode_refuses_only_commits(s3, policy):
     before = s3.names()
     assert "delta-rs" in s3.run("compact", code=REFUSED)
+    assert "delta-rs" in s3.run("run", policy(s3), code=REFUSED)
     assert s3.names() == before
     s3.run("checkpoint")
     s3.run("vacuum", *NO_RETENTION)
