@@ -39,7 +39,7 @@ func (s *sorter) scatter(ctx context.Context) error {
 			return err
 		}
 		defer s.Advance(w.Bytes / 2)
-		return s.EachLeaf(ctx, &d.costs, func(worker *engine.Worker, leaf *parquet.Node) error {
+		return s.EachLeaf(ctx, &d.dealing, func(worker *engine.Worker, leaf *parquet.Node) error {
 			if leaf == s.keyLeaves[0] {
 				if err := d.dealKeys(&s.scratch[worker.ID]); err != nil {
 					return err
@@ -60,67 +60,18 @@ func resetBuffer(b *parquet.Buffer, leaf *parquet.Node) {
 // A dealer deals one window after another.
 type dealer struct {
 	*sorter
-	first  int64 // the window's first row
-	ranks  [][]uint16
-	keys   []uint64
-	rowsOf [][]int32 // by bucket
-	picked []uint64
-	costs  engine.LeafCosts
+	first    int64 // the window's first row
+	ranks    [][]uint16
+	keys     []uint64
+	bucketOf []int32   // by row
+	rowsOf   [][]int32 // by bucket
+	picked   []uint64
+
+	reading, dealing engine.Costs
 
 	dictionaryBytes int // the most for one column, once it is large
 
 	columns []parquet.Buffer // of a linear sort's keys, whose repeats may be long
-}
-
-// place adds the rows' places to their keys.
-func (d *dealer) place(ctx context.Context, w *engine.Window) error {
-	err := d.Parallel(ctx, len(d.keyLeaves), func(worker *engine.Worker, i int) error {
-		d.ranks[i] = d.ranks[i][:0]
-		resetBuffer(&d.columns[i], d.keyLeaves[i])
-		return w.Read(worker, d.keyLeaves[i], func(v *parquet.Vector) error {
-			if d.curve == nil {
-				d.columns[i].Append(clippedView(v, &d.scratch[worker.ID].column))
-			} else {
-				d.ranks[i] = d.rankers[i].appendRanks(d.ranks[i], v, d.keyLeaves[i].Def)
-			}
-			return nil
-		})
-	})
-	switch {
-	case err != nil:
-	case d.curve != nil:
-		d.curve.place(d.keys, d.ranks)
-	default:
-		joinKeys(d.keyLeaves, d.columns, func(row int, joined []byte) { d.keys[row] |= linearPlace(d.joined, joined) })
-	}
-	return err
-}
-
-func (d *dealer) findBuckets(ctx context.Context, w *engine.Window) error {
-	d.keys = slices.Grow(d.keys[:0], int(w.Rows))[:w.Rows]
-	for row := range d.keys {
-		d.keys[row] = d.arrival(d.first + int64(row))
-	}
-	d.first += w.Rows
-	if err := d.place(ctx, w); err != nil {
-		return err
-	}
-	for i := range d.rowsOf {
-		d.rowsOf[i] = d.rowsOf[i][:0]
-	}
-	var below [searchBatch]int32
-	var row int32
-	for keys := range slices.Chunk(d.keys, searchBatch) {
-		countEachBelow(below[:], d.edges, keys)
-		for n, key := range keys {
-			i := int(below[n])
-			if i < len(d.edges) && d.edges[i] == key {
-				i++
-			}
-			d.rowsOf[i], row = append(d.rowsOf[i], row), row+1
-		}
-	}
-	return nil
 }
 
 func (d *dealer) dealKeys(scratch *scratch) error {

@@ -95,12 +95,13 @@ func (s *sorter) sample(ctx context.Context) (sample [][][]byte, places []int64,
 		maxRows = min(maxRows, stride*sampleBytes/(texts*sampleValueBytes)) // so that no one window overfills the sample
 	}
 	var first, next, size int64
+	var costs engine.Costs
 	err = s.Scan(ctx, maxRows, func(w *engine.Window) error {
 		known := len(places)
 		for ; next < first+w.Rows; next += 1 + random.Int64N(2*stride-1) {
 			places = append(places, next)
 		}
-		err := s.Parallel(ctx, len(s.keyLeaves), func(worker *engine.Worker, i int) error {
+		err := s.LongestFirst(ctx, &costs, len(s.keyLeaves), func(worker *engine.Worker, i int) error {
 			wanted, row, leaf := places[known:], first, s.keyLeaves[i]
 			return w.Read(worker, leaf, func(v *parquet.Vector) error {
 				entry, value := 0, 0

@@ -29,19 +29,34 @@ type slice struct {
 	endsFile bool
 }
 
-// writer writes the buckets in order.
+// A rowGroup is encoded, and waits to be written out.
+type rowGroup struct {
+	chunks   []*parquet.EncodedChunk // by leaf
+	endsFile bool
+}
+
+func (g rowGroup) bytes() (size int64) {
+	for _, chunk := range g.chunks {
+		size += chunk.Bytes
+	}
+	return size
+}
+
+// writer writes the buckets in order. While it encodes one, it writes out the
+// one before and sorts the one after, since neither can keep two threads busy.
 type writer struct {
 	*sorter
-	costs       engine.LeafCosts
+	costs       engine.Costs
 	bytesPerRow float64
 	rowsLeft    int64 // after the current bucket
 	maxBytes    int64 // of a bucket that is written whole
 	sortNext    func() error
+	waiting     []rowGroup
+	fileBytes   int64 // of the unfinished file, with the waiting row groups
 }
 
 func (s *sorter) write(ctx context.Context) error {
 	w := writer{sorter: s, bytesPerRow: float64(max(s.InputBytes, 1)) / float64(s.rows), rowsLeft: s.rows, maxBytes: s.maxBucketBytes()}
-	// Writing a bucket out keeps one thread busy, so another sorts the next meanwhile.
 	var current, next sortedKeys
 	for i := -1; i < len(s.buckets); i, current = i+1, next {
 		w.sortNext = sync.OnceValue(func() (err error) {
@@ -61,7 +76,7 @@ func (s *sorter) write(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return w.writeWaiting(ctx)
 }
 
 // sortedKeys are a bucket's keys, and the row that each belongs to.
@@ -108,23 +123,25 @@ func (w *writer) writeSorted(ctx context.Context, i int, b *bucket, keys []uint6
 	// guess was far off, the bucket is encoded again.
 	cuts := w.cut(i, keys)
 	for attempt := 1; ; attempt++ {
-		groups, size, err := w.encode(ctx, b, order, cuts)
+		groups, err := w.encode(ctx, b, order, cuts)
 		if err != nil {
 			return err
+		}
+		var size int64
+		for _, group := range groups {
+			size += group.bytes()
 		}
 		guess := w.bytesPerRow
 		w.bytesPerRow = float64(size) / float64(len(keys))
 		better := w.cut(i, keys)
 		if math.Abs(w.bytesPerRow/guess-1) < 0.1 || slices.Equal(better, cuts) || attempt == maxAttempts {
-			return w.Parallel(ctx, 2, func(_ *engine.Worker, task int) error {
-				if task == 0 {
-					return w.writeGroups(ctx, groups, cuts)
-				}
-				return w.sortNext()
-			})
+			w.enqueue(groups)
+			return nil
 		}
-		for _, chunk := range slices.Concat(groups...) {
-			chunk.Release()
+		for _, group := range groups {
+			for _, chunk := range group.chunks {
+				chunk.Release()
+			}
 		}
 		cuts = better
 	}
@@ -153,7 +170,7 @@ func (w *writer) sortExactly(ctx context.Context, b *bucket, keys []uint64, orde
 // cut divides a bucket's sorted keys into row groups.
 func (w *writer) cut(i int, keys []uint64) []slice {
 	var cuts []slice
-	for from, written := 0, float64(w.FileBytes()); ; written = 0 {
+	for from, written := 0, float64(w.fileBytes); ; written = 0 {
 		rowsUntil := func(fill float64) int {
 			return max(int(min((fill*float64(w.TargetBytes)-written)/w.bytesPerRow, math.MaxInt32)), 1)
 		}
@@ -180,15 +197,19 @@ func (w *writer) betterEdgeFollows(i, rows int) bool {
 	return false
 }
 
-// encode returns the chunks of each row group, and their size.
-func (w *writer) encode(ctx context.Context, b *bucket, order []int32, cuts []slice) ([][]*parquet.EncodedChunk, int64, error) {
+// encode makes a row group of each cut.
+func (w *writer) encode(ctx context.Context, b *bucket, order []int32, cuts []slice) ([]rowGroup, error) {
 	leaves := w.Leaves()
-	groups := make([][]*parquet.EncodedChunk, len(cuts))
-	for g := range groups {
-		groups[g] = make([]*parquet.EncodedChunk, len(leaves))
+	groups := make([]rowGroup, len(cuts))
+	for g, cut := range cuts {
+		groups[g] = rowGroup{make([]*parquet.EncodedChunk, len(leaves)), cut.endsFile}
 	}
-	err := w.EachLeaf(ctx, &w.costs, func(worker *engine.Worker, leaf *parquet.Node) (err error) {
-		scratch := &w.scratch[worker.ID]
+	beside := []func() error{func() error { return w.writeWaiting(ctx) }, w.sortNext}
+	return groups, w.LongestFirst(ctx, &w.costs, len(beside)+len(leaves), func(worker *engine.Worker, i int) (err error) {
+		if i < len(beside) {
+			return beside[i]()
+		}
+		leaf, scratch := leaves[i-len(beside)], &w.scratch[worker.ID]
 		if err := w.loadColumn(ctx, scratch, b, leaf); err != nil {
 			return err
 		}
@@ -200,7 +221,7 @@ func (w *writer) encode(ctx context.Context, b *bucket, order []int32, cuts []sl
 					return err
 				}
 			}
-			if groups[g][leaf.Column], err = worker.Writer.Finish(); err != nil {
+			if groups[g].chunks[leaf.Column], err = worker.Writer.Finish(); err != nil {
 				return err
 			}
 			from = cut.end
@@ -211,14 +232,6 @@ func (w *writer) encode(ctx context.Context, b *bucket, order []int32, cuts []sl
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, 0, err
-	}
-	var size int64
-	for _, chunk := range slices.Concat(groups...) {
-		size += chunk.Bytes
-	}
-	return groups, size, nil
 }
 
 // loadColumn readies the worker's gatherer on one column of a bucket.
@@ -247,14 +260,25 @@ func (s *sorter) eachFragment(ctx context.Context, codec *fragmentCodec, b *buck
 	})
 }
 
-func (w *writer) writeGroups(ctx context.Context, groups [][]*parquet.EncodedChunk, cuts []slice) error {
-	for g, chunks := range groups {
-		for _, chunk := range chunks {
+func (w *writer) enqueue(groups []rowGroup) {
+	for _, group := range groups {
+		if w.fileBytes += group.bytes(); group.endsFile {
+			w.fileBytes = 0
+		}
+	}
+	w.waiting = append(w.waiting, groups...)
+}
+
+func (w *writer) writeWaiting(ctx context.Context) error {
+	groups := w.waiting
+	w.waiting = nil
+	for _, group := range groups {
+		for _, chunk := range group.chunks {
 			if err := w.WriteChunk(ctx, chunk); err != nil {
 				return err
 			}
 		}
-		if cuts[g].endsFile {
+		if group.endsFile {
 			if err := w.CloseFile(); err != nil {
 				return err
 			}

@@ -1,11 +1,8 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -79,21 +76,10 @@ func (b *Bin) admit(in *input) (err error) {
 	return fileError(in.entry, err)
 }
 
-// LeafCosts remembers how long each leaf took in one kind of work. Its zero value is ready.
-type LeafCosts []time.Duration
-
-// EachLeaf calls do for every leaf, each on a free thread. Those that took longest
-// last time start first, so that no thread is left to finish a long one alone.
-func (b *Bin) EachLeaf(ctx context.Context, costs *LeafCosts, do func(w *Worker, leaf *parquet.Node) error) error {
-	leaves := slices.Clone(b.Leaves())
-	if *costs == nil {
-		*costs = make(LeafCosts, len(leaves))
-	}
-	slices.SortStableFunc(leaves, func(x, y *parquet.Node) int { return cmp.Compare((*costs)[y.Column], (*costs)[x.Column]) })
-	return b.Parallel(ctx, len(leaves), func(w *Worker, i int) error {
-		defer func(start time.Time) { (*costs)[leaves[i].Column] = time.Since(start) }(time.Now())
-		return do(w, leaves[i])
-	})
+// EachLeaf is LongestFirst over the leaves.
+func (b *Bin) EachLeaf(ctx context.Context, costs *Costs, do func(w *Worker, leaf *parquet.Node) error) error {
+	leaves := b.Leaves()
+	return b.LongestFirst(ctx, costs, len(leaves), func(w *Worker, i int) error { return do(w, leaves[i]) })
 }
 
 // Leaves are the outputs' leaves, in order.

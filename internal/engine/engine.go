@@ -86,19 +86,6 @@ func New(state delta.State, settings Settings) (*Rewriter, error) {
 // Schema is the table's schema.
 func (r *Rewriter) Schema() *schema.Schema { return r.schema }
 
-// Parallel calls do for 0 to n-1, in that order, each on a free thread.
-func (r *Rewriter) Parallel(ctx context.Context, n int, do func(w *Worker, i int) error) error {
-	return parallel.Each(ctx, n, r.Threads, func(ctx context.Context, i int) error {
-		select {
-		case w := <-r.workers:
-			defer func() { r.workers <- w }()
-			return do(w, i)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	})
-}
-
 // A Group is files that were rewritten together, and what replaces them.
 type Group struct {
 	Inputs    []*delta.File

@@ -31,7 +31,7 @@ func Merge(ctx context.Context, b *Bin) error {
 
 type merger struct {
 	*Bin
-	costs  LeafCosts
+	costs  Costs
 	shrink float64 // bytes written for each byte read, lately
 	limit  int64   // a file may pass the target up to here, rather than leave a scrap
 }
