@@ -13,14 +13,15 @@ const locateRows = 16 << 10
 
 // findBuckets gives each row of a window its key, and lists it under its bucket.
 func (d *dealer) findBuckets(ctx context.Context, w *engine.Window) error {
-	if err := d.readKeyColumns(ctx, w); err != nil {
-		return err
-	}
 	rows := int(w.Rows)
 	d.keys, d.bucketOf = slices.Grow(d.keys[:0], rows)[:rows], slices.Grow(d.bucketOf[:0], rows)[:rows]
 	clear(d.keys)
+	read := d.rank
 	if d.curve == nil {
-		joinKeys(d.keyLeaves, d.columns, func(row int, joined []byte) { d.keys[row] = linearPlace(d.joined, joined) })
+		read = d.placeInLine
+	}
+	if err := read(ctx, w); err != nil {
+		return err
 	}
 	err := d.Parallel(ctx, (rows+locateRows-1)/locateRows, func(_ *engine.Worker, i int) error {
 		d.locate(i*locateRows, min((i+1)*locateRows, rows))
@@ -39,20 +40,33 @@ func (d *dealer) findBuckets(ctx context.Context, w *engine.Window) error {
 	return nil
 }
 
-// readKeyColumns keeps the ranks for a curve, and the values for a linear sort.
-func (d *dealer) readKeyColumns(ctx context.Context, w *engine.Window) error {
-	return d.LongestFirst(ctx, &d.reading, len(d.keyLeaves), func(worker *engine.Worker, i int) error {
-		d.ranks[i] = d.ranks[i][:0]
-		resetBuffer(&d.columns[i], d.keyLeaves[i])
-		return w.Read(worker, d.keyLeaves[i], func(v *parquet.Vector) error {
-			if d.curve == nil {
-				d.columns[i].Append(clippedView(v, &d.scratch[worker.ID].column))
-			} else {
-				d.ranks[i] = d.rankers[i].appendRanks(d.ranks[i], v, d.keyLeaves[i].Def)
-			}
+// rank reads the key columns as ranks, for a curve.
+func (d *dealer) rank(ctx context.Context, w *engine.Window) error {
+	for i := range d.ranks {
+		d.ranks[i] = slices.Grow(d.ranks[i][:0], int(w.Rows))[:w.Rows]
+	}
+	return d.eachKeyPart(ctx, &d.reading, w, func(worker *engine.Worker, i int, part *engine.Window) error {
+		ranker, ranks := ranker{scale: d.scales[i]}, d.ranks[i][part.First:][:0:part.Rows]
+		return part.Read(worker, d.keyLeaves[i], func(v *parquet.Vector) error {
+			ranks = ranker.appendRanks(ranks, v, d.keyLeaves[i].Def)
 			return nil
 		})
 	})
+}
+
+// placeInLine starts the keys of a linear sort.
+func (d *dealer) placeInLine(ctx context.Context, w *engine.Window) error {
+	err := d.LongestFirst(ctx, &d.reading, len(d.keyLeaves), func(worker *engine.Worker, i int) error {
+		resetBuffer(&d.columns[i], d.keyLeaves[i])
+		return w.Read(worker, d.keyLeaves[i], func(v *parquet.Vector) error {
+			d.columns[i].Append(clippedView(v, &d.scratch[worker.ID].column))
+			return nil
+		})
+	})
+	if err == nil {
+		joinKeys(d.keyLeaves, d.columns, func(row int, joined []byte) { d.keys[row] = linearPlace(d.joined, joined) })
+	}
+	return err
 }
 
 // locate completes the keys of some of the window's rows, and finds their buckets.

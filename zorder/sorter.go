@@ -1,9 +1,7 @@
 package zorder
 
 import (
-	"bytes"
 	"context"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/maintainer/maintainer/internal/engine"
@@ -12,10 +10,6 @@ import (
 )
 
 const (
-	sampleRows       = 1 << 16
-	sampleValueBytes = 1 << 10
-	sampleBytes      = 8 << 20
-
 	// cellsPerColumn is far more than a cube has files, and
 	// keeps a scale in the processor's cache.
 	cellsPerColumn = 1 << 12
@@ -29,9 +23,9 @@ const (
 type sorter struct {
 	*engine.Bin
 	keyLeaves []*parquet.Node
-	rankers   []ranker
+	scales    []*scale
 	curve     *curve // or nil for a linear sort,
-	joined    *scale // which has this in place of rankers
+	joined    *scale // which has this in place of scales
 	rows      int64  // estimated
 	maxRows   int64
 	windows   float64 // how many the bin fills
@@ -85,82 +79,16 @@ func (s *sorter) run(ctx context.Context) error {
 	return s.write(ctx)
 }
 
-// sample returns some rows of each key column, with nil for null, and the rows' numbers.
-func (s *sorter) sample(ctx context.Context) (sample [][][]byte, places []int64, err error) {
-	sample = make([][][]byte, len(s.keyLeaves))
-	// A fixed stride could fall in step with a pattern in the data.
-	random, stride := rand.New(rand.NewPCG(1, 2)), (s.rows+sampleRows-1)/sampleRows
-	maxRows := s.maxRows
-	if texts := countTexts(s.keyLeaves); texts > 0 {
-		maxRows = min(maxRows, stride*sampleBytes/(texts*sampleValueBytes)) // so that no one window overfills the sample
-	}
-	var first, next, size int64
-	var costs engine.Costs
-	err = s.Scan(ctx, maxRows, func(w *engine.Window) error {
-		known := len(places)
-		for ; next < first+w.Rows; next += 1 + random.Int64N(2*stride-1) {
-			places = append(places, next)
+// eachKeyPart calls do for each key column of each part of a window. Whole
+// columns would leave threads idle, since a string takes far longer than a number.
+func (s *sorter) eachKeyPart(ctx context.Context, costs *engine.Costs, w *engine.Window, do func(worker *engine.Worker, key int, part *engine.Window) error) error {
+	parts, keys := w.Parts(s.Threads), len(s.keyLeaves)
+	return s.LongestFirst(ctx, costs, keys*s.Threads, func(worker *engine.Worker, task int) error {
+		if task/keys >= len(parts) {
+			return nil
 		}
-		err := s.LongestFirst(ctx, &costs, len(s.keyLeaves), func(worker *engine.Worker, i int) error {
-			wanted, row, leaf := places[known:], first, s.keyLeaves[i]
-			return w.Read(worker, leaf, func(v *parquet.Vector) error {
-				entry, value := 0, 0
-				for ; len(wanted) > 0 && wanted[0] < row+int64(v.Entries); wanted = wanted[1:] {
-					at := int(wanted[0] - row)
-					entry, value = at, value+v.ValuesIn(entry, at, leaf.Def)
-					sample[i] = append(sample[i], sampled(v, at, value, leaf))
-				}
-				row += int64(v.Entries)
-				return nil
-			})
-		})
-		if err != nil {
-			return err
-		}
-		first, s.windows, size = first+w.Rows, s.windows+w.Fill(), size+bytesFrom(sample, known)
-		// The values are long, or the estimate of rows was far too low.
-		for ; size > sampleBytes || len(places) > 2*sampleRows; size = bytesFrom(sample, 0) {
-			places, stride = everyOther(places), 2*stride
-			for i := range sample {
-				sample[i] = everyOther(sample[i])
-			}
-		}
-		return nil
+		return do(worker, task%keys, parts[task/keys])
 	})
-	s.rows = max(first, 1)
-	return sample, places, err
-}
-
-func countTexts(leaves []*parquet.Node) (count int64) {
-	for _, leaf := range leaves {
-		if leaf.Type.Width() == 0 {
-			count++
-		}
-	}
-	return count
-}
-
-func bytesFrom(sample [][][]byte, row int) (size int64) {
-	for _, column := range sample {
-		for _, value := range column[row:] {
-			size += int64(len(value))
-		}
-	}
-	return size
-}
-
-func everyOther[T any](all []T) (kept []T) {
-	for i := 0; i < len(all); i += 2 {
-		kept = append(kept, all[i])
-	}
-	return kept
-}
-
-func sampled(v *parquet.Vector, entry, value int, leaf *parquet.Node) []byte {
-	if len(v.Def) > 0 && v.Def[entry] != leaf.Def {
-		return nil
-	}
-	return bytes.Clone(clipped(v.Value(value)))
 }
 
 // clipped is as much of a value as the order depends on.
@@ -185,11 +113,11 @@ func (s *sorter) placeSample(ctx context.Context, sample [][][]byte, keys []uint
 		}
 		return nil
 	}
-	s.rankers = make([]ranker, len(sample))
+	s.scales = make([]*scale, len(sample))
 	ranks := make([][]uint16, len(sample))
 	err := s.Parallel(ctx, len(sample), func(_ *engine.Worker, i int) error {
 		scale := newScale(s.keyLeaves[i].Type, sample[i], cellsPerColumn)
-		s.rankers[i].scale, ranks[i] = scale, make([]uint16, len(keys))
+		s.scales[i], ranks[i] = scale, make([]uint16, len(keys))
 		for row, value := range sample[i] {
 			if ranks[i][row] = scale.nullRank; value != nil {
 				ranks[i][row] = scale.rank(value)

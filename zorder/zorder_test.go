@@ -176,7 +176,7 @@ func sortPairs(t *testing.T, curve string, options Options) (sorted []string, ta
 		}
 	}
 	var data bytes.Buffer
-	tabletest.Must(t, reference.Write(&data, rows))
+	tabletest.Must(t, reference.Write(&data, rows, reference.MaxRowsPerRowGroup(3000)))
 	table.Commit(table.Adopt("", data.Bytes(), nil).Action())
 	settings, _ := policies.Settings{}.With("zorder.by", "text,number")
 	settings, _ = settings.With("zorder.curve", curve)
@@ -204,6 +204,18 @@ func TestSpillingChangesNothingAndLeavesNothing(t *testing.T) {
 	_, table, err := sortPairs(t, "zorder", Options{MemoryBytes: 512 << 10, SpillDir: filepath.Join(dir, "missing")})
 	if err == nil || !strings.Contains(err.Error(), "--spill-dir") || len(table.DataNames()) != 1 {
 		t.Errorf("with nowhere to spill: %v, and the files %v", err, table.DataNames())
+	}
+}
+
+func TestThreadsDoNotChangeTheOrder(t *testing.T) {
+	for _, curve := range []string{"zorder", "hilbert", "linear"} {
+		alone, _, err := sortPairs(t, curve, Options{Threads: 1})
+		tabletest.Must(t, err)
+		for _, threads := range []int{3, 16} {
+			if shared, _, err := sortPairs(t, curve, Options{Threads: threads}); err != nil || !slices.Equal(alone, shared) {
+				t.Errorf("%s: %d threads gave %v, or another order", curve, threads, err)
+			}
+		}
 	}
 }
 

@@ -50,6 +50,7 @@ func fraction(budget, used, size int64) float64 {
 type Window struct {
 	Rows  int64
 	Bytes int64 // of input
+	First int64 // of a part: how many rows of the whole come before it
 
 	bin      *Bin
 	pieces   []piece
@@ -64,6 +65,20 @@ func (w *Window) add(p piece) {
 // Fill is the share of its budget that the window takes, as stored or before compression.
 func (w *Window) Fill() float64 {
 	return float64(max(w.Bytes, w.unpacked/maxExpansion)) / float64(w.bin.WindowBytes)
+}
+
+// Parts divides the window into at most n, of about equal rows, which threads
+// can read side by side. A row group stays in one part.
+func (w *Window) Parts(n int) (parts []*Window) {
+	var rows int64
+	for _, p := range w.pieces {
+		if len(parts) < n && rows*int64(n) >= w.Rows*int64(len(parts)) {
+			parts = append(parts, &Window{bin: w.bin, First: rows})
+		}
+		parts[len(parts)-1].add(p)
+		rows += p.liveRows()
+	}
+	return parts
 }
 
 // Read passes one output leaf's entries to sink, in vectors that are valid
