@@ -2,31 +2,38 @@ package planner
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/maintainer/maintainer/internal/rewrite/cube"
+	"github.com/maintainer/maintainer/internal/rewrite/curves"
 	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/internal/table/schema"
 	"github.com/maintainer/maintainer/internal/text/invalid"
 	"github.com/maintainer/maintainer/internal/text/units"
 )
 
-// Cluster plans to sort the files that are in no cube of the wanted columns and
-// curve. A clustered table's own keys decide those columns, and so does a table's
+// Cluster plans to sort the files that are in no cube of the wanted columns, curve
+// and weights. A clustered table's own keys decide those columns, and so does a table's
 // sort order where the policy names none. The plan's policy names what was decided.
 func Cluster(r Request) (Rewrite, error) {
 	partitions, columns, err := r.partitions()
 	if err != nil {
 		return Rewrite{}, err
 	}
+	named := r.Policy.ZOrder.By
 	keys, err := r.settleOrder(columns)
+	if err == nil {
+		err = r.settleWeights(columns, named, keys)
+	}
 	if err != nil {
 		return Rewrite{}, invalid.Mark(err)
 	}
+	order := r.Policy.ZOrder
 	plan := Rewrite{Request: r, kind: clustering}
-	wanted := sortOrder{columns: columns, keys: keys, layout: cube.NewLayout(columns, keys, r.Policy.ZOrder.Curve)}
+	wanted := sortOrder{columns: columns, keys: keys, layout: cube.NewLayout(columns, keys, order.Curve, order.Weights)}
 	unsortedFiles := 0
 	for _, p := range partitions {
 		unsorted, cubes := r.findUnsorted(p, wanted)
@@ -34,6 +41,9 @@ func Cluster(r Request) (Rewrite, error) {
 		plan.addSortBins(p, unsorted, cubes)
 	}
 	by := schema.List(keys)
+	if order.Weights != nil {
+		by += " with weights " + curves.FormatWeights(order.Weights)
+	}
 	switch {
 	case len(plan.Bins) == 0:
 		plan.Reason = "every file is clustered by " + by
@@ -68,6 +78,33 @@ func (r *Request) settleOrder(columns *schema.Schema) ([]*schema.Field, error) {
 	return columns.KeysToSortBy(nil)
 }
 
+// settleWeights puts the policy's weights in the order of the keys, and in their lowest terms.
+// named are the columns that the policy gave them for, which on a clustered table may be in another order.
+func (r *Request) settleWeights(columns *schema.Schema, named []string, keys []*schema.Field) error {
+	order := &r.Policy.ZOrder
+	given := order.Weights
+	areForOtherTables := len(named) > 0 && !namesAreKeys(columns, named, keys)
+	if len(given) == 0 || areForOtherTables {
+		order.Weights = nil
+		return nil
+	}
+	if len(given) != len(keys) || len(named) > len(keys) {
+		return fmt.Errorf("%s for %s (%s); give one for each column in --weights or zorder.weights",
+			units.Count(len(given), "weight"), units.Count(len(keys), "column"), schema.List(keys))
+	}
+	weights := slices.Clone(given)
+	for i, name := range named {
+		// The names are those of the keys, so each is found.
+		column, _ := columns.Find(name)
+		weights[slices.Index(keys, column)] = given[i]
+	}
+	order.Weights = curves.Reduced(weights)
+	if order.Weights != nil && order.Curve == curves.Linear {
+		return errors.New("a linear sort takes its columns one after the other, and has no weights; leave them out, or choose the curve zorder or hilbert")
+	}
+	return nil
+}
+
 // namesAreKeys reports whether names are those of the keys, in any order.
 func namesAreKeys(columns *schema.Schema, names []string, keys []*schema.Field) bool {
 	named := map[*schema.Field]bool{}
@@ -100,7 +137,7 @@ func (r Request) sortOf(f *table.File, wanted sortOrder) (id sortID, isSorted bo
 		return sortID{cube: cubeID}, true
 	}
 	foreign := r.SortedElsewhere[f]
-	if foreign != nil && foreign.isIn(wanted, r.Policy.ZOrder.Curve) {
+	if foreign != nil && r.Policy.ZOrder.Weights == nil && foreign.isIn(wanted, r.Policy.ZOrder.Curve) {
 		return sortID{foreign: foreign}, true
 	}
 	return sortID{}, false
@@ -177,14 +214,15 @@ func (r Request) filesToAbsorb(sortedBytes int64, cubes [][]*table.File) []*tabl
 
 // ReadShares guesses, for each column of a plan from Cluster, what share of a bin a
 // point query will read. It takes the columns to be independent, with many distinct
-// values: a curve then cuts each of d columns into the d-th root of the number of files.
+// values: a curve then cuts each of d columns into the d-th root of the number of files,
+// or with weights into a root that follows its share.
 func (r Rewrite) ReadShares(bin Bin) []float64 {
 	files := r.outputsOf(bin)
-	shares := make([]float64, len(r.Policy.ZOrder.By))
-	for i := range shares {
+	shares := curves.Shares(len(r.Policy.ZOrder.By), r.Policy.ZOrder.Weights)
+	for i, shareOfCurve := range shares {
 		switch {
 		case r.Policy.ZOrder.Curve != "linear":
-			shares[i] = math.Pow(files, -1/float64(len(shares)))
+			shares[i] = math.Pow(files, -shareOfCurve)
 		case i == 0:
 			shares[i] = 1 / files
 		default:

@@ -23,7 +23,7 @@ var update = os.Getenv("UPDATE") != ""
 
 // Each case has a section "files", a line for each file in order of arrival:
 //
-//	NAME SIZE [part=P] [age=DURATION] [deleted=ROWS of 100] [cube=ID] [by=COLUMN] [provider=NAME]
+//	NAME SIZE [part=P] [age=DURATION] [deleted=ROWS of 100] [cube=ID] [by=COLUMNS] [weights=LIST] [provider=NAME]
 //
 // Every other section is named "JOB [pass] [full] [within=SIZE] [; key: value]..." and holds its plan.
 func TestCases(t *testing.T) {
@@ -77,7 +77,10 @@ func tableOf(t *testing.T, files string) *tabletest.Table {
 			// The tags as they are stored. Every later release must go on reading them.
 			add.Tags = map[string]string{
 				"maintainer.cube": options["cube"], "maintainer.cube.curve": "zorder",
-				"maintainer.cube.columns": `[["` + cmp.Or(options["by"], "id") + `"]]`,
+				"maintainer.cube.columns": `[["` + strings.ReplaceAll(cmp.Or(options["by"], "id"), ",", `"],["`) + `"]]`,
+			}
+			if options["weights"] != "" {
+				add.Tags["maintainer.cube.weights"] = options["weights"]
 			}
 		}
 		actions = append(actions, add.Action())

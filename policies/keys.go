@@ -86,6 +86,8 @@ var keys = keyList[Policy]{
 		"One to eight columns. Clustering then takes the place of compaction whenever it is due"),
 	newKey("zorder.curve", unset(oneOf("zorder", "hilbert", "linear"), "zorder"), func(p *Policy) *string { return &p.ZOrder.Curve },
 		"The order of the rows. A table with clustering keys gets `hilbert` by default"),
+	newKey("zorder.weights", weights, func(p *Policy) *[]int { return &p.ZOrder.Weights },
+		"Each column's share of the curve, as whole numbers such as `[3, 1]`"),
 	newKey("zorder.cube_size", fileSize, func(p *Policy) *int64 { return &p.ZOrder.CubeBytes },
 		"The most that is sorted and committed together"),
 	newKey("zorder.every", duration, func(p *Policy) *time.Duration { return &p.ZOrder.Every },

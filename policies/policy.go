@@ -83,6 +83,9 @@ type Policy struct {
 		Curve     string
 		CubeBytes int64
 		Every     time.Duration
+
+		// Weights has each column's share of the curve. It is nil for equal shares.
+		Weights []int
 	}
 	Purge struct {
 		DeletedRatio float64

@@ -62,8 +62,10 @@ func objectOf[T any](known keyList[T], properties object) object {
 // schema allows a string for any value, since that may be a ${VAR}.
 func (f form) schema(about string) object {
 	types := []string{"string"}
+	var itemTypes any = "string"
 	if f.scalar != "" {
 		types = append(types, f.scalar)
+		itemTypes = types
 	}
 	switch {
 	case f.choices != nil:
@@ -71,7 +73,7 @@ func (f form) schema(about string) object {
 	case f.onlyList:
 		return object{"description": about, "type": "array", "items": object{"type": types}}
 	case f.separator != "":
-		return object{"description": about, "type": append(types, "array"), "items": object{"type": "string"}}
+		return object{"description": about, "type": append(types, "array"), "items": object{"type": itemTypes}}
 	default:
 		return object{"description": about, "type": types}
 	}

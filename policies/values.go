@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/internal/parquet"
+	"github.com/maintainer/maintainer/internal/rewrite/curves"
 	"github.com/maintainer/maintainer/internal/table/predicate"
 	"github.com/maintainer/maintainer/internal/table/scalar"
 	"github.com/maintainer/maintainer/internal/table/schema"
@@ -64,6 +65,7 @@ var (
 
 	names    = kind[[]string]{parseNames, showNames, form{separator: ","}}
 	columns  = kind[[]string]{parseColumns, showNames, names.form}
+	weights  = kind[[]int]{parseWeights, showWeights, form{scalar: "integer", separator: ","}}
 	versions = kind[[]int64]{parseVersions, showVersions, form{scalar: "integer", separator: ",", onlyList: true}}
 
 	where       = kind[string]{parse: parseWhere, show: orElse("all")}
@@ -230,6 +232,16 @@ func parseColumns(text string) ([]string, error) {
 	}
 	return names, nil
 }
+
+func parseWeights(text string) ([]int, error) {
+	items := schema.SplitNames(text)
+	for i, item := range items {
+		items[i] = plainDigits(item)
+	}
+	return curves.ParseWeights(strings.Join(items, ","))
+}
+
+func showWeights(weights []int) string { return cmp.Or(curves.FormatWeights(weights), "equal") }
 
 func parseNames(text string) ([]string, error) {
 	return slices.DeleteFunc(schema.SplitNames(text), func(name string) bool { return name == "" }), nil

@@ -1,62 +1,24 @@
 package zorder
 
+import "github.com/maintainer/maintainer/internal/rewrite/curves"
+
 // A key's high bits are a row's place on the curve. The low ones tell how far
 // through the input it came, so that a mass of equal rows can still be cut.
 const (
-	arrivalBits = 16
-	curveBits   = 64 - arrivalBits
+	curveBits   = curves.PlaceBits
+	arrivalBits = 64 - curveBits
 )
 
-// A curve interleaves the bits of ranks, the first column's highest. That is a
-// Z-order, and after hilbertTranspose a Hilbert curve.
-type curve struct {
-	hilbert bool
+// A curve places rows by the ranks of their keys.
+type curve struct{ *curves.Curve }
 
-	// bits is how many of each rank's highest bits count.
-	bits int
-
-	// spread gives, for each column and for the high and the low byte of its rank, that byte's bits in a key.
-	spread [][2][256]uint64
-}
-
-func newCurve(columns int, hilbert bool) *curve {
-	c := &curve{hilbert: hilbert, bits: min(rankBits, curveBits/columns), spread: make([][2][256]uint64, columns)}
-	for column := range c.spread {
-		// A rank's bits are counted from its highest.
-		for bit := range c.bits {
-			inByte := 1 << (7 - bit%8)
-			inKey := uint64(1) << (63 - bit*columns - column)
-			for value := range 256 {
-				if value&inByte != 0 {
-					c.spread[column][bit/8][value] |= inKey
-				}
-			}
-		}
-	}
-	return c
+// newCurve gives the columns equal shares unless it has weights for them.
+func newCurve(columns int, hilbert bool, weights ...int) *curve {
+	return &curve{curves.New(columns, weights, hilbert)}
 }
 
 // place adds the rows' places on the curve to their keys. It may change the ranks.
-func (c *curve) place(keys []uint64, ranks [][]uint16) {
-	if c.hilbert {
-		point := make([]uint16, len(ranks))
-		for row := range keys {
-			for column := range point {
-				point[column] = ranks[column][row]
-			}
-			hilbertTranspose(point, c.bits)
-			for column, rank := range point {
-				ranks[column][row] = rank
-			}
-		}
-	}
-	for column := range c.spread {
-		spread := &c.spread[column]
-		for row, rank := range ranks[column] {
-			keys[row] |= spread[0][rank>>8] | spread[1][rank&0xff]
-		}
-	}
-}
+func (c *curve) place(keys []uint64, ranks [][]uint16) { c.Place(keys, ranks) }
 
 // A radix sort takes a key's place on the curve as so many digits.
 const (

@@ -99,7 +99,7 @@ func (s *sorter) trim(worker *engine.Worker) {
 	}
 }
 
-func newSorter(bin *engine.Bin, keys []*schema.Field, curveName string, spilled *spill) *sorter {
+func newSorter(bin *engine.Bin, keys []*schema.Field, curveName string, weights []int, spilled *spill) *sorter {
 	s := &sorter{
 		Bin:     bin,
 		rows:    max(bin.EstimatedRows(), 1),
@@ -110,7 +110,7 @@ func newSorter(bin *engine.Bin, keys []*schema.Field, curveName string, spilled 
 		hasLargeValues: make([]bool, len(bin.Leaves())),
 	}
 	if curveName != "linear" && len(keys) > 1 {
-		s.curve = newCurve(len(keys), curveName == "hilbert")
+		s.curve = newCurve(len(keys), curveName == "hilbert", weights...)
 	}
 	for _, key := range keys {
 		s.keyLeaves = append(s.keyLeaves, bin.Leaf(key))

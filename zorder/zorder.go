@@ -59,13 +59,13 @@ func Run(ctx context.Context, plan planner.Rewrite, options Options) (Result, er
 	rewriter.SortKeys = keys
 
 	work := planned.Plan(plan, rewriter.Schema())
-	layout := cube.NewLayout(rewriter.Schema(), keys, order.Curve)
+	layout := cube.NewLayout(rewriter.Schema(), keys, order.Curve, order.Weights)
 	var largeWrite sync.Mutex
 	job := rewrite.Job{
 		Method: func(ctx context.Context, bin *engine.Bin) error {
 			spilled := &spill{dir: spillDir, room: heldBytes}
 			defer spilled.close()
-			return newSorter(bin, keys, order.Curve, spilled).run(ctx, &largeWrite)
+			return newSorter(bin, keys, order.Curve, order.Weights, spilled).run(ctx, &largeWrite)
 		},
 		CubeTags:     func(rewrite.Bin) map[string]string { return layout.NewTags() },
 		BinsAtOnce:   binsAtOnce(work.Bins, rewriter.WindowBytes),

@@ -129,6 +129,7 @@ func (a *app) zorderCommand() *cobra.Command {
 	c.Aliases = []string{"cluster"}
 	c.override("by", "zorder.by", "the `columns` to cluster by, with commas; a.b for a struct's field")
 	c.override("curve", "zorder.curve", "the `curve`: zorder, hilbert or linear (default: zorder, and hilbert on a clustered table)")
+	c.override("weights", "zorder.weights", "each column's share of the curve, as `numbers` such as 3,1 (default: equal)")
 	c.override("cube-size", "zorder.cube_size", "the `size` of data that is sorted and committed together (default: 8GiB)")
 	c.rewriteFlags()
 	return c.Command

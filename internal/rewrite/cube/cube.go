@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/maintainer/maintainer/internal/rewrite/curves"
 	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/internal/table/schema"
 )
@@ -15,6 +16,9 @@ const (
 	idTag      = "maintainer.cube"
 	columnsTag = "maintainer.cube.columns"
 	curveTag   = "maintainer.cube.curve"
+
+	// weightsTag is left out where the weights are equal, as it is in the cubes of older releases.
+	weightsTag = "maintainer.cube.weights"
 )
 
 // A Layout is what a cube is sorted by.
@@ -23,12 +27,15 @@ type Layout struct {
 	// Where only ids outlast a rename, they are a digest of those.
 	columns string
 	curve   string
+	weights string
 }
 
-// NewLayout describes a sort of a table with those columns.
-func NewLayout(columns *schema.Schema, keys []*schema.Field, curve string) Layout {
+// NewLayout describes a sort of a table with those columns. Weights are nil where they are equal.
+func NewLayout(columns *schema.Schema, keys []*schema.Field, curve string, weights []int) Layout {
+	layout := Layout{curve: curve, weights: curves.FormatWeights(curves.Reduced(weights))}
 	if columns.Mapping == schema.ByIDOrNameMapping {
-		return Layout{columns: digest(keys, columns.OwnOrder(keys, curve)), curve: curve}
+		layout.columns = digest(keys, columns.OwnOrder(keys, curve))
+		return layout
 	}
 	var paths [][]string
 	for _, key := range keys {
@@ -36,19 +43,24 @@ func NewLayout(columns *schema.Schema, keys []*schema.Field, curve string) Layou
 	}
 	// Lists of strings can always be encoded.
 	text, _ := json.Marshal(paths)
-	return Layout{columns: string(text), curve: curve}
+	layout.columns = string(text)
+	return layout
 }
 
 // NewTags returns the tags for the files of a new cube.
 func (l Layout) NewTags() map[string]string { return l.tags(uuid.NewString()) }
 
 func (l Layout) tags(id string) map[string]string {
-	return map[string]string{idTag: id, columnsTag: l.columns, curveTag: l.curve}
+	tags := map[string]string{idTag: id, columnsTag: l.columns, curveTag: l.curve}
+	if l.weights != "" {
+		tags[weightsTag] = l.weights
+	}
+	return tags
 }
 
 // Of returns a file's cube, or "", and its layout.
 func Of(f *table.File) (id string, layout Layout) {
-	return f.Tag(idTag), Layout{columns: f.Tag(columnsTag), curve: f.Tag(curveTag)}
+	return f.Tag(idTag), Layout{columns: f.Tag(columnsTag), curve: f.Tag(curveTag), weights: f.Tag(weightsTag)}
 }
 
 // TagsOf returns the tags that keep a rewritten file in its cube, if it has one.

@@ -15,7 +15,7 @@ import (
 
 const labelStart = "cube-"
 
-var labelForm = regexp.MustCompile(`^` + labelStart + `([0-9a-f-]{36})-([a-z]+)-([0-9a-f]{16})$`)
+var labelForm = regexp.MustCompile(`^` + labelStart + `([0-9a-f-]{36})-([a-z]+)-([0-9a-f]{16})(?:-w([0-9x]+))?$`)
 
 // digest stands for the keys of a sort. own may be nil.
 func digest(keys []*schema.Field, own *schema.SortOrder) string {
@@ -42,7 +42,11 @@ func Label(tags map[string]string) string {
 	if tags[idTag] == "" {
 		return ""
 	}
-	return labelStart + tags[idTag] + "-" + tags[curveTag] + "-" + tags[columnsTag]
+	label := labelStart + tags[idTag] + "-" + tags[curveTag] + "-" + tags[columnsTag]
+	if weights := tags[weightsTag]; weights != "" {
+		label += "-w" + strings.ReplaceAll(weights, ",", "x")
+	}
+	return label
 }
 
 // TagsInName returns the tags of the label that a file's name ends in, before its extension, if it has one.
@@ -56,9 +60,13 @@ func TagsInName(name string) []table.Pair {
 	if parts == nil {
 		return nil
 	}
-	return []table.Pair{
+	tags := []table.Pair{
 		{Key: []byte(idTag), Value: []byte(parts[1])},
 		{Key: []byte(curveTag), Value: []byte(parts[2])},
 		{Key: []byte(columnsTag), Value: []byte(parts[3])},
 	}
+	if weights := parts[4]; weights != "" {
+		tags = append(tags, table.Pair{Key: []byte(weightsTag), Value: []byte(strings.ReplaceAll(weights, "x", ","))})
+	}
+	return tags
 }

@@ -1,12 +1,12 @@
-package zorder
+package curves
 
 // hilbertTranspose turns a point's coordinates into its place on the Hilbert
 // curve, with that number's bits dealt out over the coordinates as a Z-order
 // would interleave them. The method is John Skilling's, "Programming the
 // Hilbert curve" (2004). It looks at the highest bits of each coordinate only.
 func hilbertTranspose(point []uint16, bits int) {
-	lowest := rankBits - bits
-	for level := rankBits - 1; level > lowest; level-- {
+	lowest := RankBits - bits
+	for level := RankBits - 1; level > lowest; level-- {
 		below := uint16(1)<<level - 1
 		for i := range point {
 			// Either reflect the first axis, or exchange it with this one.
@@ -20,7 +20,7 @@ func hilbertTranspose(point []uint16, bits int) {
 		point[i] ^= point[i-1]
 	}
 	var flips uint16
-	for level := rankBits - 1; level > lowest; level-- {
+	for level := RankBits - 1; level > lowest; level-- {
 		flips ^= (uint16(1)<<level - 1) & -(point[len(point)-1] >> level & 1)
 	}
 	for i := range point {
