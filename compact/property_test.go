@@ -46,7 +46,8 @@ func TestRandomTablesSurviveEveryRewrite(t *testing.T) {
 				want := tabletest.Rows(t, table.Snapshot())
 				r := request(t, table, "zorder.by", keys, "verify", "checksum", "zorder.curve", pick(g, "zorder", "hilbert", "linear"),
 					"compact.target_size", pick(g, "8KiB", "100KiB", "1GiB"),
-					"compact.compression", pick(g, "none", "snappy", "zstd", "gzip", "lz4_raw", "brotli"))
+					"compact.compression", pick(g, "none", "snappy", "zstd", "gzip", "lz4_raw", "brotli"),
+					"compact.effort", []string{"balanced", "smallest", "balanced", "fast"}[seed%4])
 				// Little memory splits row groups and makes a sort spill.
 				options := compact.Options{Threads: 1 + g.IntN(3), MemoryBytes: pick[int64](g, 100<<10, 1<<30)}
 				plan := planner.Compact
@@ -65,7 +66,7 @@ func TestRandomTablesSurviveEveryRewrite(t *testing.T) {
 				tabletest.SameRows(t, want, got)
 				tabletest.TrueStats(t, after, got)
 				inOrder := slices.EqualFunc(want, got, func(a, b tabletest.Row) bool { return reflect.DeepEqual(a.Cells, b.Cells) })
-				if !sorting && !inOrder {
+				if !sorting && !inOrder && r.Policy.Compact.Effort != "smallest" {
 					t.Fatal("compaction changed the order of the rows")
 				}
 			}

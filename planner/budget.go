@@ -105,7 +105,7 @@ func (r Rewrite) worthwhileStart(bin Bin, bytes int64) []*table.File {
 	}
 	start := bin.Files[:count]
 	everyFileCounts := r.kind != compaction || r.Full
-	if everyFileCounts || slices.ContainsFunc(start, r.hasManyDeletedRows) || r.mergesToFewer(start) {
+	if everyFileCounts || slices.ContainsFunc(start, r.isDueAlone) || r.mergesToFewer(start) {
 		return start
 	}
 	return nil

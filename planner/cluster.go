@@ -36,7 +36,7 @@ func Cluster(r Request) (Rewrite, error) {
 	wanted := sortOrder{columns: columns, keys: keys, layout: cube.NewLayout(columns, keys, order.Curve, order.Weights)}
 	unsortedFiles := 0
 	for _, p := range partitions {
-		unsorted, cubes := r.findUnsorted(p, wanted)
+		unsorted, cubes := r.withOutdatedCubes(r.findUnsorted(p, wanted))
 		unsortedFiles += len(unsorted)
 		plan.addSortBins(p, unsorted, cubes)
 	}

@@ -46,7 +46,7 @@ func Compact(r Request) (Rewrite, error) {
 }
 
 // compactionCounts say why a plan's files were taken.
-type compactionCounts struct{ small, manyDeleted, manyDeletes int }
+type compactionCounts struct{ small, manyDeleted, manyDeletes, outdated int }
 
 func (r Rewrite) compactionReason(counts compactionCounts) string {
 	settings := r.Policy.Compact
@@ -69,20 +69,25 @@ func (r Rewrite) compactionReason(counts compactionCounts) string {
 	if counts.manyDeletes > 0 {
 		reasons = append(reasons, units.Count(counts.manyDeletes, "file")+" that readers must check against many deletes")
 	}
+	if counts.outdated > 0 {
+		reasons = append(reasons, units.Count(counts.outdated, "outdated file"))
+	}
 	return strings.Join(reasons, ", and ")
 }
 
 func (r Request) isSmall(f *table.File) bool { return f.Size() < r.Policy.Compact.SmallBytes }
 
 func (r Request) isClustered(f *table.File) bool {
-	id, _ := cube.Of(f)
-	return id != "" || f.ClusteringProvider() != "" || r.SortedElsewhere[f] != nil
+	return cube.IsClustered(f) || r.SortedElsewhere[f] != nil
 }
 
 // hasManyDeletedRows reports whether a file's deleted rows alone make it worth rewriting.
 func (r Request) hasManyDeletedRows(f *table.File) bool {
 	return r.areManyFor(f, table.PossibleDeletes(f))
 }
+
+// isDueAlone reports whether a file is worth rewriting even with no other to merge it with.
+func (r Request) isDueAlone(f *table.File) bool { return r.hasManyDeletedRows(f) || r.isOutdated(f) }
 
 func (r Request) areManyFor(f *table.File, deletes int64) bool {
 	return deletes > 0 && float64(deletes) >= r.Policy.Purge.DeletedRatio*float64(f.Rows())
@@ -102,14 +107,18 @@ func (r *Rewrite) compactPartition(p *partition, counts *compactionCounts) {
 		case needsPurge:
 			counts.manyDeletes++
 		}
-		if needsPurge || needsMerge {
+		isOutdated := r.isOutdated(f)
+		if isOutdated {
+			counts.outdated++
+		}
+		if needsPurge || needsMerge || isOutdated {
 			candidates = append(candidates, f)
 		}
 	}
 	candidates = r.addClusteredBins(p, candidates)
 
 	merge := func(files []*table.File) {
-		counts.small += r.addBins(p, files, slices.ContainsFunc(files, r.hasManyDeletedRows))
+		counts.small += r.addBins(p, files, slices.ContainsFunc(files, r.isDueAlone))
 	}
 	isStillWritten := r.Now.Sub(lastWrite) < idleAfter
 	if r.Pass && isStillWritten {
@@ -119,7 +128,7 @@ func (r *Rewrite) compactPartition(p *partition, counts *compactionCounts) {
 			merge(ofLikeSize)
 		}
 		// The other small files wait for more of their size.
-		candidates = slices.DeleteFunc(candidates, func(f *table.File) bool { return !r.hasManyDeletedRows(f) })
+		candidates = slices.DeleteFunc(candidates, func(f *table.File) bool { return !r.isDueAlone(f) })
 	}
 	merge(candidates)
 }

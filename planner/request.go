@@ -30,6 +30,9 @@ type Request struct {
 	// Full asks to rewrite every live file.
 	Full bool
 
+	// Outdated holds the files whose footers lack the policy's codec or Bloom filters. They count only with Policy.Compact.Outdated.
+	Outdated map[*delta.File]bool
+
 	// NotAfter, unless zero, is the time from which nothing may be committed.
 	NotAfter time.Time
 

@@ -77,8 +77,12 @@ var keys = keyList[Policy]{
 		"The least time between two compactions"),
 	newKey("compact.compression", compression, func(p *Policy) *string { return &p.Compact.Compression },
 		"The codec of new files. A table can set it as `delta.parquet.compression.codec` or `write.parquet.compression-codec`. Uncompressed inputs give Snappy"),
+	newKey("compact.effort", unset(oneOf("fast", "balanced", "smallest"), "balanced"), func(p *Policy) *string { return &p.Compact.Effort },
+		"How much time goes into small files. `smallest` may use the delta encodings, which old readers lack, and reorder the rows inside a file"),
 	newKey("compact.bloom_filter", names, func(p *Policy) *[]string { return &p.Compact.BloomFilter },
 		"Columns that get Parquet bloom filters"),
+	newKey("compact.outdated", boolean, func(p *Policy) *bool { return &p.Compact.Outdated },
+		"Whether files are also rewritten that are over twice the target size, or lack the codec or the bloom filters"),
 
 	newKey("zorder.enabled", boolean, func(p *Policy) *bool { return &p.ZOrder.Enabled },
 		"Whether a pass clusters"),

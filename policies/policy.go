@@ -74,6 +74,12 @@ type Policy struct {
 		// Compression is "" for that of the inputs.
 		Compression string
 		BloomFilter []string
+
+		// Effort is fast, balanced or smallest. It is "" for balanced.
+		Effort string
+
+		// Outdated also takes the files that are far above the target, or lack the codec or the Bloom filters.
+		Outdated bool
 	}
 	ZOrder struct {
 		Enabled bool

@@ -52,7 +52,7 @@ func (w *writer) encode(ctx context.Context, b *bucket, order []int32, cuts []cu
 		batchRows := scratch.batchRows(b.rows)
 		from := 0
 		for i, cut := range cuts {
-			chunk, err := room.Encode(worker, leaf, w.Codec(), scratch.gather(ctx, order[from:cut.end], batchRows))
+			chunk, err := w.Encode(worker, room, leaf, scratch.gather(ctx, order[from:cut.end], batchRows))
 			if err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/klauspost/compress/s2"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/maintainer/maintainer/internal/parquet"
 )
@@ -49,8 +50,17 @@ type header struct {
 	values      uint32
 	packedBytes uint32
 	indexed     bool
-	compressed  bool
+	packing     packing
 }
+
+// A packing is how a record holds its plain values.
+type packing uint8
+
+const (
+	asTheyAre packing = iota
+	withSnappy
+	narrowed
+)
 
 // These are the places of a header's fields. It is padded, so that numbers stay aligned.
 const (
@@ -61,7 +71,7 @@ const (
 	valuesAt           = 20
 	packedBytesAt      = 24
 	indexedAt          = 28
-	compressedAt       = 29
+	packingAt          = 29
 	headerBytes        = 32
 )
 
@@ -73,7 +83,7 @@ func (h header) put(record []byte) {
 	binary.LittleEndian.PutUint32(record[valuesAt:], h.values)
 	binary.LittleEndian.PutUint32(record[packedBytesAt:], h.packedBytes)
 	record[indexedAt] = byteOf(h.indexed)
-	record[compressedAt] = byteOf(h.compressed)
+	record[packingAt] = byte(h.packing)
 }
 
 func byteOf(flag bool) byte {
@@ -94,7 +104,7 @@ func headerOf(record []byte) header {
 		values:      binary.LittleEndian.Uint32(record[valuesAt:]),
 		packedBytes: binary.LittleEndian.Uint32(record[packedBytesAt:]),
 		indexed:     record[indexedAt] == 1,
-		compressed:  record[compressedAt] == 1,
+		packing:     packing(record[packingAt]),
 	}
 }
 
@@ -107,15 +117,13 @@ type fragmentCodec struct {
 	record       []byte
 	small        []byte
 	decompressed []byte
+	distances    []byte
 	loaded       parquet.Vector
 }
 
 // store adds a vector to a chain, in memory if the spill has room there.
-func (c *fragmentCodec) store(to *spill, onto *chain, v *parquet.Vector, leaf *parquet.Node) error {
-	h, err := c.startRecord(v, leaf)
-	if err != nil {
-		return err
-	}
+func (c *fragmentCodec) store(to *spill, onto *chain, v *parquet.Vector, leaf *parquet.Node) (err error) {
+	h := c.startRecord(v, leaf)
 	h.previous = onto.last
 	var values []byte
 	if !h.indexed {
@@ -125,12 +133,19 @@ func (c *fragmentCodec) store(to *spill, onto *chain, v *parquet.Vector, leaf *p
 	onto.indexed = h.indexed
 	onto.plainBytes += int64(v.PlainBytes())
 
+	if c.appendNarrowed(values, leaf) {
+		h.packing = narrowed
+		values = nil
+	}
+
 	h.put(c.record)
 	if at, isHeld := to.hold(c.record, values); isHeld {
 		onto.last = at
 		return nil
 	}
-	h.compressed, err = c.appendValues(values, onto)
+	if len(values) > 0 {
+		h.packing, err = c.appendValues(values, onto)
+	}
 	if err != nil {
 		return err
 	}
@@ -140,13 +155,11 @@ func (c *fragmentCodec) store(to *spill, onto *chain, v *parquet.Vector, leaf *p
 }
 
 // startRecord leaves room for the header, and packs the levels and indexes after it.
-func (c *fragmentCodec) startRecord(v *parquet.Vector, leaf *parquet.Node) (h header, err error) {
+func (c *fragmentCodec) startRecord(v *parquet.Vector, leaf *parquet.Node) header {
 	c.record = append(c.record[:0], make([]byte, headerBytes)...)
-	c.record, err = c.packer.Append(c.record, v, leaf)
-	if err != nil {
-		return header{}, err
-	}
-	h = header{
+	c.packer.HasLongRuns = true
+	c.record = c.packer.Append(c.record, v, leaf)
+	h := header{
 		entries:     uint32(v.Entries),
 		values:      uint32(v.Count()),
 		packedBytes: uint32(len(c.record) - headerBytes),
@@ -154,18 +167,30 @@ func (c *fragmentCodec) startRecord(v *parquet.Vector, leaf *parquet.Node) (h he
 	}
 	padding := h.valuesOffset() - len(c.record)
 	c.record = append(c.record, make([]byte, padding)...)
-	return h, nil
+	return h
 }
 
-func (c *fragmentCodec) appendValues(values []byte, onto *chain) (compressed bool, err error) {
-	if onto.skipCompression > 0 || len(values) == 0 {
+// appendNarrowed reports whether the values were integers that could be narrowed.
+func (c *fragmentCodec) appendNarrowed(values []byte, leaf *parquet.Node) (isDone bool) {
+	switch {
+	case len(values) <= narrowHeaderBytes*narrowGroup:
+	case leaf.Type.Physical == format.Int32:
+		c.record, isDone = appendNarrow(c.record, parquet.As[int32](values), &c.distances)
+	case leaf.Type.Physical == format.Int64:
+		c.record, isDone = appendNarrow(c.record, parquet.As[int64](values), &c.distances)
+	}
+	return isDone
+}
+
+func (c *fragmentCodec) appendValues(values []byte, onto *chain) (packing, error) {
+	if onto.skipCompression > 0 {
 		c.record = append(c.record, values...)
-		onto.skipCompression = max(onto.skipCompression-1, 0)
-		return false, nil
+		onto.skipCompression--
+		return asTheyAre, nil
 	}
 	maxBytes := s2.MaxEncodedLen(len(values))
 	if maxBytes < 0 {
-		return false, errors.New("a row is too large to sort")
+		return asTheyAre, errors.New("a row is too large to sort")
 	}
 	// The values are encoded into the record's spare room, so the append moves nothing.
 	c.record = slices.Grow(c.record, maxBytes)
@@ -174,7 +199,7 @@ func (c *fragmentCodec) appendValues(values []byte, onto *chain) (compressed boo
 	if float64(len(encoded)) > poorCompression*float64(len(values)) {
 		onto.skipCompression = skipCompressionCount
 	}
-	return true, nil
+	return withSnappy, nil
 }
 
 // each visits a chain's fragments in order, as vectors that are valid during the call.
@@ -265,13 +290,26 @@ func (c *fragmentCodec) load(from *spill, found foundRecord, leaf *parquet.Node,
 	if h.indexed {
 		return nil
 	}
-	values := record[h.valuesOffset():]
-	if h.compressed {
-		c.decompressed, err = s2.Decode(c.decompressed[:cap(c.decompressed)], values)
-		if err != nil {
-			return err
-		}
-		values = c.decompressed
+	values, err := c.unpackValues(record[h.valuesOffset():], h, leaf.Type.Width())
+	if err != nil {
+		return err
 	}
 	return v.Values.View(leaf.Type.Width(), values, int(h.values))
+}
+
+func (c *fragmentCodec) unpackValues(stored []byte, h header, width int) (_ []byte, err error) {
+	switch h.packing {
+	case withSnappy:
+		c.decompressed, err = s2.Decode(c.decompressed[:cap(c.decompressed)], stored)
+	case narrowed:
+		c.decompressed = resize(c.decompressed, width*int(h.values))
+		if width == 4 {
+			widen(parquet.As[int32](c.decompressed), stored)
+		} else {
+			widen(parquet.As[int64](c.decompressed), stored)
+		}
+	default:
+		return stored, nil
+	}
+	return c.decompressed, err
 }

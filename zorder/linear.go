@@ -2,7 +2,6 @@ package zorder
 
 import (
 	"bytes"
-	"slices"
 	"sync"
 
 	"github.com/maintainer/maintainer/internal/parquet"
@@ -12,27 +11,9 @@ import (
 // joined into one string that orders as they do, one after the other. That
 // string is ranked like any column, and rows of equal rank are then sorted by it.
 
-// joinKeys visits each row's string, which is valid during the call. It reports whether any was cut short.
-func (s *sorter) joinKeys(columns []parquet.Buffer, visit func(row int, joined []byte)) (hasClipped bool) {
-	nextValue := make([]int, len(columns))
-	values := make([][]byte, len(columns))
-	rowJoiner := joiner{terms: s.terms}
-	for row := range columns[0].Entries {
-		for i, leaf := range s.keyLeaves {
-			values[i] = nil
-			if column := &columns[i].Vector; isPresent(column, row, leaf) {
-				values[i] = clipped(column.Value(nextValue[i]))
-				nextValue[i]++
-			}
-		}
-		visit(row, rowJoiner.join(values))
-	}
-	return rowJoiner.hasClipped
-}
-
 // appendClipped adds the entries of a key column, with long values cut short.
 func appendClipped(dst, src *parquet.Vector) {
-	if dst.Values.Width > 0 {
+	if dst.Values.Width > 0 || !src.HasValueOver(maxKeyValueBytes) {
 		dst.AppendPlain(src)
 		return
 	}
@@ -90,41 +71,24 @@ func linearFit(s *scale, keys []uint64, count int, room int64) int {
 	return count
 }
 
-// linearPlace keeps a frequent value apart from the rare ones in its cell, so
-// that cutting its rows by arrival keeps the order.
-func linearPlace(s *scale, joined []byte) uint64 {
-	cell := s.cell(joined)
-	place := uint64(cell) << linearCellShift
-	if cell < len(s.limits) && bytes.Equal(joined, s.limits[cell]) {
-		place |= 1 << (linearCellShift - 1)
-	}
-	return place
+// addLinearPlaces adds the rows' places to their keys. It keeps a frequent value apart
+// from the rare ones in its cell, so that cutting its rows by arrival keeps the order.
+func addLinearPlaces(keys []uint64, s *scale, joined *parquet.Values) {
+	s.eachCells(joined, func(from int, cells []int32) {
+		for i, cell := range cells {
+			place := uint64(cell) << linearCellShift
+			if int(cell) < len(s.limits) && bytes.Equal(joined.At(from+i), s.limits[cell]) {
+				place |= 1 << (linearCellShift - 1)
+			}
+			keys[from+i] |= place
+		}
+	})
 }
 
-// exactEdge moves a bucket's edge out of the rare values of a cell, which only sortTies puts in order.
+// exactEdge moves a bucket's edge out of the rare values of a cell, which only sortExactly puts in order.
 func exactEdge(edge uint64) uint64 {
 	if isAmongEqualValues := edge&(1<<(linearCellShift-1)) != 0; isAmongEqualValues {
 		return edge
 	}
 	return edge >> arrivalBits << arrivalBits
-}
-
-// sortTies orders the rows that share a place.
-func sortTies(keys []uint64, order []int32, joined *parquet.Values) {
-	byValue := func(a, b int32) int {
-		if order := bytes.Compare(joined.At(int(a)), joined.At(int(b))); order != 0 {
-			return order
-		}
-		return int(a - b)
-	}
-	from := 0
-	for from < len(keys) {
-		place := keys[from] >> arrivalBits
-		to := from + 1
-		for to < len(keys) && keys[to]>>arrivalBits == place {
-			to++
-		}
-		slices.SortFunc(order[from:to], byValue)
-		from = to
-	}
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // locateRows is how many rows one thread locates at a time.
-const locateRows = 16 << 10
+const locateRows = 8 << 10
 
 // findBuckets gives each row of a window its key, and lists it under its bucket.
 func (s *scatterer) findBuckets(ctx context.Context, window *engine.Window) error {
@@ -19,15 +19,15 @@ func (s *scatterer) findBuckets(ctx context.Context, window *engine.Window) erro
 
 	readKeyColumns := s.readRanks
 	if s.isLinear() {
-		readKeyColumns = s.readLinearPlaces
+		readKeyColumns = s.readKeyValues
 	}
 	if err := readKeyColumns(ctx, window); err != nil {
 		return err
 	}
 	tasks := (rows + locateRows - 1) / locateRows
-	err := s.Parallel(ctx, tasks, func(_ *engine.Worker, task int) error {
+	err := s.Parallel(ctx, tasks, func(worker *engine.Worker, task int) error {
 		from := task * locateRows
-		s.locate(from, min(from+locateRows, rows))
+		s.locate(&s.scratch[worker.ID], from, min(from+locateRows, rows))
 		return nil
 	})
 	if err != nil {
@@ -73,9 +73,9 @@ func (s *scatterer) readRanks(ctx context.Context, window *engine.Window) error 
 	})
 }
 
-// readLinearPlaces starts the keys of a linear sort.
-func (s *scatterer) readLinearPlaces(ctx context.Context, window *engine.Window) error {
-	err := s.LongestFirst(ctx, &s.keyCosts, len(s.keyLeaves), func(worker *engine.Worker, key int) error {
+// readKeyValues reads the key columns as they are, for a linear sort.
+func (s *scatterer) readKeyValues(ctx context.Context, window *engine.Window) error {
+	return s.LongestFirst(ctx, &s.keyCosts, len(s.keyLeaves), func(worker *engine.Worker, key int) error {
 		column := &s.keyColumns[key]
 		resetBuffer(column, s.keyLeaves[key])
 		return window.Read(worker, s.keyLeaves[key], func(v *parquet.Vector) error {
@@ -86,21 +86,22 @@ func (s *scatterer) readLinearPlaces(ctx context.Context, window *engine.Window)
 			return nil
 		})
 	})
-	if err != nil {
-		return err
-	}
-	hasClipped := s.joinKeys(s.keyColumns, func(row int, joined []byte) { s.keys[row] = linearPlace(s.joinedScale, joined) })
-	s.hasClippedKeys = s.hasClippedKeys || hasClipped
-	return nil
 }
 
 // locate completes the keys of some of the window's rows, and finds their buckets.
-func (s *scatterer) locate(from, to int) {
+func (s *scatterer) locate(scratch *scratch, from, to int) {
 	keys := s.keys[from:to]
 	for row := range keys {
 		keys[row] |= s.arrival(s.firstRow + int64(from+row))
 	}
-	if !s.isLinear() {
+	if s.isLinear() {
+		rowJoiner := joiner{terms: s.terms}
+		rowJoiner.joinRows(&scratch.joined, s.keyColumns, s.keyLeaves, from, to)
+		addLinearPlaces(keys, s.joinedScale, &scratch.joined)
+		if rowJoiner.hasClipped {
+			s.hasClippedKeys.Store(true)
+		}
+	} else {
 		ranks := make([][]uint16, len(s.ranks))
 		for key := range ranks {
 			ranks[key] = s.ranks[key][from:to]

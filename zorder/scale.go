@@ -72,12 +72,13 @@ func cellEnd(kind parquet.Type, values [][]byte, from, step int) int {
 	return end
 }
 
+const signBit = 1 << 63
+
 // key keeps the order of values. For strings and long decimals it is not exact.
 func (s *scale) key(value []byte) uint64 {
-	const sign = 1 << 63
 	switch s.kind.Physical {
 	case format.Int32, format.Int64:
-		return uint64(parquet.Integer(value)) ^ sign
+		return uint64(parquet.Integer(value)) ^ signBit
 	case format.Float, format.Double:
 		switch number := parquet.Float(value); {
 		case math.IsNaN(number):
@@ -85,13 +86,13 @@ func (s *scale) key(value []byte) uint64 {
 		case number < 0:
 			return ^math.Float64bits(number)
 		default:
-			return math.Float64bits(number) | sign
+			return math.Float64bits(number) | signBit
 		}
 	case format.FixedLenByteArray:
 		if s.kind.Logical != parquet.Decimal {
 			return parquet.PrefixKey(value)
 		}
-		return parquet.PrefixKey(value) ^ sign
+		return parquet.PrefixKey(value) ^ signBit
 	default:
 		return parquet.PrefixKey(value[len(s.shared):])
 	}
@@ -157,30 +158,56 @@ func countEachBelow(counts []int32, sorted, keys []uint64) {
 // searchBatch is how many keys are searched for together. They stay in the first cache.
 const searchBatch = 512
 
-// rankAll is rank for each of the values.
-func (s *scale) rankAll(ranks []uint16, values *parquet.Values) {
-	var keys [searchBatch]uint64
-	var cells [searchBatch]int32
-	for from := 0; from < len(ranks); from += searchBatch {
-		batch := ranks[from:min(from+searchBatch, len(ranks))]
-		for i := range batch {
-			if value := values.At(from + i); len(value) >= len(s.shared) {
-				keys[i] = s.key(value)
-			}
+// eachCells finds the cell of each of the values, and visits them a batch at a time.
+func (s *scale) eachCells(values *parquet.Values, visit func(from int, cells []int32)) {
+	var keyRoom [searchBatch]uint64
+	var cellRoom [searchBatch]int32
+	for from, count := 0, values.Len(); from < count; from += searchBatch {
+		batch := values.Slice(from, min(from+searchBatch, count))
+		keys := keyRoom[:batch.Len()]
+		cells := cellRoom[:len(keys)]
+		s.keysOf(keys, &batch)
+		countEachBelow(cells, s.keys, keys)
+		if s.hasInexactKeys() {
+			s.settleTies(cells, keys, &batch)
 		}
-		countEachBelow(cells[:], s.keys, keys[:len(batch)])
-		for i := range batch {
-			cell := int(cells[i])
-			if s.hasInexactKeys() {
-				// The key of a string settles neither a tie nor another prefix.
-				value := values.At(from + i)
-				if !bytes.HasPrefix(value, s.shared) || s.isLimitKey(cell, keys[i]) {
-					cell = s.cell(value)
-				}
-			}
-			batch[i] = s.ranks[cell]
+		visit(from, cells)
+	}
+}
+
+func (s *scale) keysOf(keys []uint64, values *parquet.Values) {
+	if s.kind.Physical == format.Int64 {
+		for i, number := range parquet.As[uint64](values.Data) {
+			keys[i] = number ^ signBit
+		}
+		return
+	}
+	for i := range keys {
+		if value := values.At(i); len(value) >= len(s.shared) {
+			keys[i] = s.key(value)
 		}
 	}
+}
+
+// settleTies is for strings, whose keys settle neither a tie nor another prefix.
+func (s *scale) settleTies(cells []int32, keys []uint64, values *parquet.Values) {
+	for i, cell := range cells {
+		value := values.At(i)
+		hasPrefix := bytes.HasPrefix(value, s.shared)
+		if hasPrefix && (!s.isLimitKey(int(cell), keys[i]) || bytes.Equal(value, s.limits[cell])) {
+			continue
+		}
+		cells[i] = int32(s.cell(value))
+	}
+}
+
+// rankAll is rank for each of the values.
+func (s *scale) rankAll(ranks []uint16, values *parquet.Values) {
+	s.eachCells(values, func(from int, cells []int32) {
+		for i, cell := range cells {
+			ranks[from+i] = s.ranks[cell]
+		}
+	})
 }
 
 // A ranker ranks the rows of a column that is in no list.

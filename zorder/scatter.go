@@ -2,7 +2,6 @@ package zorder
 
 import (
 	"context"
-	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/format"
@@ -14,10 +13,6 @@ import (
 // minReuse is how often a large dictionary's entries must be used, on average,
 // for it to be worth its memory.
 const minReuse = 8
-
-// fragmentBytes is what a bucket gets of a column at a time, on average. More would
-// make fewer writes, but the part that is being scattered would leave the cache.
-const fragmentBytes = 64 << 10
 
 // keyLeaf describes the column of the rows' keys.
 var keyLeaf = &parquet.Node{Type: parquet.Int64Type}
@@ -129,13 +124,11 @@ func (s *scatterer) scatterColumn(ctx context.Context, worker *engine.Worker, wi
 		buffer.Trim()
 	}()
 
-	var nextRow int32
-	flush := func() (err error) {
-		nextRow, err = s.distribute(scratch, &buffer.Vector, leaf, nextRow, s.rowsOfBucket, s.buckets)
-		buffer.Drain()
-		return err
+	toBuckets := s.newDistributor(scratch, leaf, s.rowsOfBucket, s.buckets)
+	flush := func() error {
+		defer buffer.Drain()
+		return toBuckets.add(&buffer.Vector)
 	}
-	flushBytes := s.flushBytes(len(s.buckets))
 	err := window.Read(worker, leaf, func(v *parquet.Vector) error {
 		if s.shouldDropDictionary(buffer, v) {
 			unfinished := buffer.TakeUnfinishedRow(v, leaf)
@@ -145,7 +138,7 @@ func (s *scatterer) scatterColumn(ctx context.Context, worker *engine.Worker, wi
 			buffer.GoPlain()
 			buffer.Append(unfinished)
 		}
-		if v.StartsRow() && bufferedBytes(&buffer.Vector) >= flushBytes {
+		if v.StartsRow() && bufferedBytes(&buffer.Vector) >= toBuckets.partBytes {
 			if err := flush(); err != nil {
 				return err
 			}
@@ -165,16 +158,7 @@ func (s *scatterer) scatterColumn(ctx context.Context, worker *engine.Worker, wi
 	if buffer.Dict != nil && buffer.DictionaryBytes() > s.maxDictionaryBytes {
 		buffer.GoPlain()
 	}
-	return nil
-}
-
-// flushBytes is how much of a column is collected before it is scattered. A thread holds it about three times.
-func (s *sorter) flushBytes(buckets int) int {
-	return min(int(s.WindowBytes), int(s.Memory.ThreadBytes/4), buckets*fragmentBytes)
-}
-
-func bufferedBytes(v *parquet.Vector) int {
-	return len(v.Values.Data) + 4*len(v.Indexes) + len(v.Def)
+	return toBuckets.finish()
 }
 
 // shouldDropDictionary is asked before next is added, since that alone might overfill it.
@@ -190,32 +174,4 @@ func (s *scatterer) shouldDropDictionary(buffer *parquet.Buffer, next *parquet.V
 		return false
 	}
 	return next.PlainBytes() > room
-}
-
-// distribute adds whole rows, numbered from firstRow on, to the buckets that list them.
-// It returns the next row's number.
-func (s *sorter) distribute(scratch *scratch, v *parquet.Vector, leaf *parquet.Node, firstRow int32, rowsOfBucket [][]int32, buckets []bucket) (int32, error) {
-	endRow := firstRow + int32(v.Rows())
-	scratch.gatherer.From(v, leaf)
-	for i, allRows := range rowsOfBucket {
-		from, _ := slices.BinarySearch(allRows, firstRow)
-		to, _ := slices.BinarySearch(allRows, endRow)
-		rows := allRows[from:to]
-		if len(rows) == 0 {
-			continue
-		}
-		// The gatherer numbers the vector's rows from 0.
-		if firstRow > 0 {
-			scratch.rows = scratch.rows[:0]
-			for _, row := range rows {
-				scratch.rows = append(scratch.rows, row-firstRow)
-			}
-			rows = scratch.rows
-		}
-		fragment := scratch.gatherer.Take(rows)
-		if err := scratch.codec.store(s.spill, &buckets[i].columns[leaf.Column], fragment, leaf); err != nil {
-			return 0, err
-		}
-	}
-	return endRow, nil
 }

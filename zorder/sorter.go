@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/rewrite/engine"
@@ -26,6 +27,11 @@ const (
 	// Where those would be smaller than this, it is quicker to split a few large buckets afterwards.
 	leastFragmentBytes  = 512
 	leastWindowsToSplit = 3
+
+	// Where files are small, buckets are too, but not so small or so many that scattering slows down.
+	filesPerBucket   = 2
+	leastBucketBytes = 8 << 20
+	mostSmallBuckets = 64
 )
 
 // A sorter sorts one bin.
@@ -44,7 +50,7 @@ type sorter struct {
 	ownOrder *schema.SortOrder
 
 	// hasClippedKeys means that some row's key was too long to be compared whole.
-	hasClippedKeys bool
+	hasClippedKeys atomic.Bool
 
 	// rows is an estimate until the sample has counted them.
 	rows int64
@@ -85,6 +91,10 @@ type scratch struct {
 	gatherer parquet.Gatherer
 	column   parquet.Vector
 	rows     []int32
+	joined   parquet.Values
+
+	// waiting has the unfinished fragment of each bucket.
+	waiting []parquet.Vector
 
 	codec, splitCodec fragmentCodec
 }
@@ -94,6 +104,7 @@ func (s *sorter) trim(worker *engine.Worker) {
 	used := &s.scratch[worker.ID]
 	column := &used.column
 	size := cap(column.Values.Data) + 4*cap(column.Values.Offsets) + 4*cap(column.Indexes) + cap(column.Rep) + cap(column.Def)
+	size += cap(used.joined.Data)
 	if worker.HasLargeTurn() || int64(size) > min(2*s.WindowBytes, s.Memory.ThreadBytes) {
 		*used = scratch{}
 	}
@@ -140,7 +151,7 @@ func (s *sorter) run(ctx context.Context, largeWrite *sync.Mutex) error {
 	if err := s.scatter(ctx); err != nil {
 		return err
 	}
-	if s.ownOrder != nil && !s.hasClippedKeys {
+	if s.ownOrder != nil && !s.hasClippedKeys.Load() {
 		s.SortOrderID = s.ownOrder.ID
 	}
 	if s.plainBytes(s.buckets...) > 2*s.WindowBytes {
@@ -196,16 +207,18 @@ func (s *sorter) fitJoinedScale(sampled *sample, keys []uint64) {
 	joined := make([][]byte, len(keys))
 	values := make([][]byte, len(s.keyLeaves))
 	rowJoiner := joiner{terms: s.terms}
+	spare := make([]byte, 0, maxKeyValueBytes)
+	var all parquet.Values
+	all.Reset(0)
 	for row := range joined {
 		for i := range values {
 			values[i] = sampled.columns[i][row]
 		}
-		joined[row] = slices.Clone(rowJoiner.join(values))
+		joined[row] = slices.Clone(rowJoiner.appendJoined(spare[:0], values))
+		all.Append(joined[row])
 	}
 	s.joinedScale = newScale(parquet.BinaryType, joined, cellsPerColumn)
-	for row := range keys {
-		keys[row] |= linearPlace(s.joinedScale, joined[row])
-	}
+	addLinearPlaces(keys, s.joinedScale, &all)
 }
 
 // fitColumnScales also adds the sampled rows' places to their keys.
@@ -240,7 +253,9 @@ func (s *sorter) bucketShare(leaves int) float64 {
 	if s.windows > leastWindowsToSplit && fragmentBytes < leastFragmentBytes {
 		return byRows
 	}
-	return min(byRows, 1/max(s.windows, 1e-6))
+	// No row group is larger than its file, and a smaller bucket is gathered from the processor's cache.
+	byFiles := float64(max(filesPerBucket*s.TargetBytes, leastBucketBytes)) / float64(max(s.InputBytes, 1))
+	return min(byRows, 1/max(s.windows, 1e-6), max(byFiles, 1.0/mostSmallBuckets))
 }
 
 // chooseBuckets cuts the curve into buckets of about a window each, by the sample's sorted keys.

@@ -97,23 +97,20 @@ func (s *sorter) split(ctx context.Context, b *bucket, order []int32, limit part
 func (s *sorter) splitColumn(ctx context.Context, scratch *scratch, b *bucket, leaf *parquet.Node, rowsOfPart [][]int32, parts []bucket) error {
 	joined := &scratch.column
 	joined.Reset(leaf.Type.Width())
-	var nextRow int32
-	flush := func() (err error) {
-		nextRow, err = s.distribute(scratch, joined, leaf, nextRow, rowsOfPart, parts)
-		joined.Reset(leaf.Type.Width())
-		return err
+	toParts := s.newDistributor(scratch, leaf, rowsOfPart, parts)
+	flush := func() error {
+		defer joined.Reset(leaf.Type.Width())
+		return toParts.add(joined)
 	}
-	flushBytes := s.flushBytes(len(parts))
 	// The worker's own codec stores the new fragments, so another loads the old ones.
-	err := s.eachFragment(ctx, &scratch.splitCodec, b, leaf, func(v *parquet.Vector) (err error) {
-		if v.Dict != joined.Dict || bufferedBytes(joined)+bufferedBytes(v) > flushBytes {
+	err := s.eachFragment(ctx, &scratch.splitCodec, b, leaf, func(v *parquet.Vector) error {
+		if v.Dict != joined.Dict || bufferedBytes(joined)+bufferedBytes(v) > toParts.partBytes {
 			if err := flush(); err != nil {
 				return err
 			}
 		}
-		if bufferedBytes(v) > flushBytes {
-			nextRow, err = s.distribute(scratch, v, leaf, nextRow, rowsOfPart, parts)
-			return err
+		if bufferedBytes(v) > toParts.partBytes {
+			return toParts.add(v)
 		}
 		joined.AppendRaw(v)
 		return nil
@@ -121,7 +118,10 @@ func (s *sorter) splitColumn(ctx context.Context, scratch *scratch, b *bucket, l
 	if err != nil {
 		return err
 	}
-	return flush()
+	if err := flush(); err != nil {
+		return err
+	}
+	return toParts.finish()
 }
 
 // assignParts lists each part's rows in order of arrival, and renumbers order by those lists.

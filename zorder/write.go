@@ -201,7 +201,7 @@ func (w *writer) writeLargeRow(ctx context.Context, b *bucket) error {
 			return nil, err
 		}
 		column := &w.scratch[worker.ID].column
-		return room.Encode(worker, leaf, w.Codec(), func(sink func(*parquet.Vector) error) error { return sink(column) })
+		return w.Encode(worker, room, leaf, func(sink func(*parquet.Vector) error) error { return sink(column) })
 	})
 	if err != nil {
 		return err
@@ -237,34 +237,6 @@ func (w *writer) writeSorted(ctx context.Context, i int, b *bucket, sorted sorte
 		release(groups)
 		cuts = betterCuts
 	}
-}
-
-// sortExactly orders the rows of a linear sort that their keys leave tied.
-func (s *sorter) sortExactly(ctx context.Context, b *bucket, sorted sortedKeys) error {
-	var codec fragmentCodec
-	columns := make([]parquet.Buffer, len(s.keyLeaves))
-	// Growing by steps would leave several times the keys' size to the collector.
-	const perValueBytes = 8
-	mostBytes := int64(b.rows) * (maxKeyValueBytes + perValueBytes)
-	var joinedBytes int64
-	for i, leaf := range s.keyLeaves {
-		columnBytes := min(b.columns[leaf.Column].plainBytes, mostBytes)
-		joinedBytes += columnBytes + int64(b.rows)*perValueBytes
-		columns[i].Values.Data = make([]byte, 0, columnBytes)
-		columns[i].Vector.Reset(leaf.Type.Width())
-		err := s.eachFragment(ctx, &codec, b, leaf, func(v *parquet.Vector) error {
-			appendClipped(&columns[i].Vector, v)
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	joined := parquet.Values{Data: make([]byte, 0, min(joinedBytes, mostBytes))}
-	joined.Reset(0)
-	s.joinKeys(columns, func(_ int, row []byte) { joined.Append(row) })
-	sortTies(sorted.keys, sorted.order, &joined)
-	return nil
 }
 
 func (w *writer) enqueue(groups []rowGroup) {

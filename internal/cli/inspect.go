@@ -22,7 +22,7 @@ import (
 
 func (a *app) inspectCommand() *cobra.Command {
 	inspector := &inspect.Inspector{Runner: &a.runner}
-	var printPolicy bool
+	var printPolicy, noSample bool
 	command := &cobra.Command{
 		Use:   "inspect TABLE_OR_ROOT",
 		Short: "Show the health of a table or a lake, and what to do about it",
@@ -34,6 +34,9 @@ TABLE for all of the catalog that --catalog gives.
 
 For an Iceberg table it shows delete files, snapshots, manifests, refs and
 partition specs in place of the log.
+
+For one table, and for --print-policy, it reads a few MiB of the data to estimate
+what zstd and each effort would save.
 
 It writes nothing, and does not list the table. So what vacuum would free is an
 estimate for Delta, and unknown for Iceberg, unless you give --orphans. If a
@@ -57,6 +60,7 @@ The exit code is 0 whatever the health, and 1 if a table cannot be read.`,
 	asOf := addAsOfFlags(command, "inspect")
 	command.Flags().BoolVar(&inspector.Orphans, "orphans", false, "list the table's files, to count orphans and exactly what vacuum would free")
 	command.Flags().BoolVar(&printPolicy, "print-policy", false, "print only a starter policy, which plans and changes nothing")
+	command.Flags().BoolVar(&noSample, "no-sample", false, "open no data file, and so leave out what a rewrite would save")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		inspector.AsOf, err = asOf.parse()
 		if err != nil {
@@ -65,6 +69,8 @@ The exit code is 0 whatever the health, and 1 if a table cannot be read.`,
 		if !inspector.AsOf.IsLatest() && (inspector.Orphans || printPolicy) {
 			return errors.New("--orphans and --print-policy are about the present; leave out --version or --timestamp")
 		}
+		inspector.SamplesTable = !noSample
+		inspector.SamplesLake = !noSample && printPolicy
 		inspector.Flags = inspect.Flags{Config: a.flags.config, Catalog: a.flags.catalog, Commit: a.flags.commit, AcceptWriters: a.flags.acceptWriters}
 		if len(args) == 0 && a.chosenCatalog == nil {
 			return errors.New("inspect takes one table, or one folder of tables, or else --catalog, and got 0")

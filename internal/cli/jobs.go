@@ -97,12 +97,15 @@ func (c *jobCommand) outputFlags() {
 	c.override("target-size", "compact.target_size", "`size` of the files written (default: the table's, or 256MiB)")
 	c.override("bloom-filter", "compact.bloom_filter", "the `columns` that get Parquet bloom filters")
 	c.override("compression", "compact.compression", "`codec`: zstd, snappy, gzip, lz4_raw, lz4, brotli or none (default: as the inputs)")
+	c.override("effort", "compact.effort", "the `effort` that goes into small files: fast, balanced or smallest (default: balanced)")
 }
 
 func (c *jobCommand) rewriteFlags() {
 	c.outputFlags()
 	c.override("where", "compact.where", "only the partitions that meet this SQL `condition`")
 	c.Flags().BoolVar(&c.order.Full, "full", false, "rewrite every live file")
+	c.Flags().Bool("outdated", false, "also rewrite files that are over twice the target size, or lack the codec or bloom filters")
+	c.overrides["outdated"] = "compact.outdated"
 }
 
 func (c *jobCommand) retentionFlags() {
@@ -115,7 +118,7 @@ func (a *app) compactCommand() *cobra.Command {
 		"Merges the small files of each partition, and rewrites files with many deleted\nrows. The commit changes no row, so streams and change feeds skip it.",
 		`  maintainer compact /data/events
   maintainer compact /data/events --where "day >= current_date - 7"
-  maintainer compact /data/events --full --compression zstd`)
+  maintainer compact /data/events --outdated --compression zstd`)
 	c.Aliases = []string{"optimize"}
 	c.rewriteFlags()
 	return c.Command

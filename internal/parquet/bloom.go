@@ -74,6 +74,21 @@ const maxBloomHeaderBytes = 128
 // HasBloomFilter reports whether the footer names a filter for the chunk.
 func (c *Chunk) HasBloomFilter() bool { return c.hasBloomFilter }
 
+// LacksBloomFilter reports whether some chunk of a leaf has no filter, and may hold a value.
+func (f *File) LacksBloomFilter(leaf *Node) (bool, error) {
+	for _, group := range f.RowGroups {
+		chunk := &group.Chunks[leaf.Column]
+		if group.Rows == 0 || chunk.HasBloomFilter() {
+			continue
+		}
+		details, err := f.details(chunk)
+		if err != nil || details.nulls != chunk.Entries {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
 // readBloomFilter returns a chunk's filter with its header, or nil where it has
 // none that is whole. Readers do without one.
 func (f *File) readBloomFilter(c *chunkDetails) ([]byte, error) {

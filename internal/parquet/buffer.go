@@ -11,6 +11,9 @@ const (
 	longValueBytes         = 256
 	maxLongDictionaryBytes = 8 << 20
 
+	// A dictionary that is judged by a trial may grow to what its hash table holds before it must grow again.
+	maxTriedDictionaryValues = 120 << 10
+
 	// trialValues is how many values are seen before a dictionary is judged.
 	trialValues = 8192
 )
@@ -23,6 +26,9 @@ type Buffer struct {
 
 	// interned counts the values that have gone through the dictionary since Reset.
 	interned int
+
+	// isTried means that a trial judges the dictionary, so it is given up later.
+	isTried bool
 }
 
 // Reset starts a new column, with a new dictionary.
@@ -30,6 +36,7 @@ func (b *Buffer) Reset(t Type) {
 	b.Vector.Reset(t.Width())
 	b.interner.reset(t.Width())
 	b.interned = 0
+	b.isTried = false
 	if t.Physical != format.Boolean {
 		b.Dict = &b.interner.dict
 	}
@@ -42,10 +49,23 @@ func (b *Buffer) Drain() {
 	b.Dict = dict
 }
 
+// TakeEntries hands over the entries, and goes on with the same dictionary in the memory of spare.
+func (b *Buffer) TakeEntries(spare Vector) Vector {
+	taken := b.Vector
+	b.Vector = Vector{Rep: spare.Rep, Def: spare.Def, Indexes: spare.Indexes, Values: taken.Values, Dict: taken.Dict}
+	b.Drain()
+	taken.Values = Values{Width: taken.Values.Width}
+	return taken
+}
+
 // Append adds entries.
 func (b *Buffer) Append(src *Vector) {
 	if b.Dict == nil {
 		b.AppendPlain(src)
+		return
+	}
+	if src.Dict == b.Dict {
+		b.AppendRaw(src)
 		return
 	}
 	b.appendLevels(src)
@@ -70,23 +90,33 @@ func (b *Buffer) TakeUnfinishedRow(next *Vector, leaf *Node) *Vector {
 	return unfinished
 }
 
-// Outgrown reports that the dictionary is too large, or that nine values in ten
-// are distinct.
+// Outgrown reports that the dictionary is too large, or that nine values in ten are distinct.
 func (b *Buffer) Outgrown() bool {
-	if b.Dict == nil {
-		return false
+	return b.Dict != nil && (b.isMostlyDistinct() || b.isLarge())
+}
+
+func (b *Buffer) isMostlyDistinct() bool {
+	least := trialValues
+	if b.isTried {
+		// Values may come round again, as the same days do for one shop after another.
+		least *= 4
 	}
-	mostlyDistinct := b.interned >= trialValues && b.Dict.Len()*10 > b.interned*9
-	return mostlyDistinct || b.Dict.isLarge()
+	return b.interned >= least && b.Dict.Len()*10 > b.interned*9
 }
 
 // isLarge reports that a chunk would not keep a dictionary of this size.
-func (d *Dictionary) isLarge() bool {
+func (b *Buffer) isLarge() bool {
+	d := b.Dict
 	maxBytes := maxDictionaryBytes
 	if d.Repeats && len(d.Data) >= longValueBytes*d.Len() {
 		maxBytes = maxLongDictionaryBytes
 	}
-	return len(d.Data) > maxBytes || d.Len() > maxDictionaryValues
+	maxValues := maxDictionaryValues
+	// One batch of a list can add enough entries to make the hash table grow after all.
+	if b.isTried && len(b.Rep) == 0 {
+		maxValues = maxTriedDictionaryValues
+	}
+	return len(d.Data) > maxBytes || d.Len() > maxValues
 }
 
 // DictionaryBytes is the memory of the dictionary and of its hash table.

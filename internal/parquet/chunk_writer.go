@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"errors"
+	"math/bits"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -17,7 +18,7 @@ const (
 // between them. Its zero value is ready.
 type ChunkWriter struct {
 	leaf  *Node
-	codec Codec
+	style Style
 	chunk *EncodedChunk
 	index pageIndex
 	bloom bloomBuilder
@@ -27,50 +28,60 @@ type ChunkWriter struct {
 	page Buffer
 	rows int
 
-	// These count the chunk's finished data pages, by their encoding.
-	plainPages   int32
-	indexedPages int32
+	// tuner is nil at the Fast effort.
+	tuner *Tuner
+
+	judging judging
+
+	// pages counts the chunk's finished data pages, by their encoding.
+	pages [format.RLEDictionary + 1]int32
 
 	// searches has an entry for each leaf, and outlives a chunk.
 	searches []leafSearches
 
 	// The rest is working memory.
-	view   Vector
-	header []byte
-	body   []byte
-	packer Packer
-	used   []uint8
-	picks  []int32
-	picked Values
+	view    Vector
+	spare   Vector
+	header  []byte
+	encoder pageEncoder
+	used    []uint8
+	picks   []int32
+	picked  Values
 }
 
 // leafSearches keeps a leaf's kinds of page apart, since they compress differently.
 type leafSearches struct{ dictionary, indexes, plain matchSearch }
 
-// Reset starts a chunk.
-func (w *ChunkWriter) Reset(leaf *Node, codec Codec) {
+// Reset starts a chunk at the Fast effort.
+func (w *ChunkWriter) Reset(leaf *Node, codec Codec) { w.ResetTo(leaf, Style{Codec: codec}, nil) }
+
+// ResetTo starts a chunk in a style. Any effort but Fast needs the column's tuner.
+func (w *ChunkWriter) ResetTo(leaf *Node, style Style, tuner *Tuner) {
 	w.leaf = leaf
-	w.codec = codec
-	w.chunk = newEncodedChunk(leaf, codec)
+	w.style = style
+	w.chunk = newEncodedChunk(leaf, style.Codec)
 	w.index = pageIndex{}
 	w.err = nil
 	w.rows = 0
-	w.plainPages = 0
-	w.indexedPages = 0
+	clear(w.pages[:])
 	w.page.Reset(leaf.Type)
 	w.bloom.hashes = w.bloom.hashes[:0]
+	w.tuner = nil
+	w.judging = followsLast
+	if style.Effort != Fast {
+		w.tuner = tuner
+		w.page.isTried = true
+		w.followJudgement()
+	}
 }
+
+func (w *ChunkWriter) indexedPages() int32 { return w.pages[format.RLEDictionary] }
 
 // Write adds entries, which may begin or end inside a row.
 func (w *ChunkWriter) Write(v *Vector) error {
 	for entry, value := 0, 0; entry < v.Entries && w.err == nil; {
 		rows := v.batch(&w.view, entry, value, w.rowsThatFit(v), w.leaf.Def)
-		if w.view.StartsRow() {
-			w.closeFullPage()
-		}
-		if w.mustDropDictionary(&w.view) {
-			w.dropDictionary(&w.view)
-		}
+		w.makeRoomFor(&w.view)
 		w.page.Append(&w.view)
 		entry += w.view.Entries
 		value += w.view.Count()
@@ -78,6 +89,24 @@ func (w *ChunkWriter) Write(v *Vector) error {
 	}
 	w.view = Vector{}
 	return w.err
+}
+
+func (w *ChunkWriter) makeRoomFor(next *Vector) {
+	if w.judging == probing {
+		w.probe(next)
+	}
+	if w.judging == holding && w.holdsEnough(next) {
+		w.judgeDictionary()
+	}
+	if w.judging == holding {
+		return
+	}
+	if next.StartsRow() {
+		w.closeFullPage()
+	}
+	if w.mustDropDictionary(next) {
+		w.dropDictionary(next)
+	}
 }
 
 // HeldBytes is the memory that grows with the chunk: its pages so far, and what its Bloom filter is made from.
@@ -92,8 +121,10 @@ func (w *ChunkWriter) mustDropDictionary(next *Vector) bool {
 	if !next.StartsRow() && w.page.Outgrown() {
 		return true
 	}
-	return next.Count() == 1 && len(next.Value(0)) > maxLongDictionaryBytes
+	return isLargeValue(next)
 }
+
+func isLargeValue(v *Vector) bool { return v.Count() == 1 && len(v.Value(0)) > maxLongDictionaryBytes }
 
 // dropDictionary ends the indexed pages with the last whole row. An unfinished row moves to the next page.
 func (w *ChunkWriter) dropDictionary(next *Vector) {
@@ -123,7 +154,7 @@ func (w *ChunkWriter) rowsThatFit(v *Vector) int {
 func (w *ChunkWriter) closeFullPage() {
 	if w.page.Outgrown() {
 		// A small first page is written out in full, so that the chunk needs no dictionary at all.
-		canDropDictionary := w.indexedPages == 0 && w.plainSize() <= 4*maxDictionaryBytes
+		canDropDictionary := w.indexedPages() == 0 && w.judging != judged && w.plainSize() <= 4*maxDictionaryBytes
 		if !canDropDictionary {
 			w.closePage()
 		}
@@ -131,9 +162,13 @@ func (w *ChunkWriter) closeFullPage() {
 			w.page.GoPlain()
 		}
 	}
-	if w.rows >= pageRows || len(w.page.Values.Data)+4*len(w.page.Indexes) >= pageBytes {
+	if w.pageIsFull() {
 		w.closePage()
 	}
+}
+
+func (w *ChunkWriter) pageIsFull() bool {
+	return w.rows >= pageRows || len(w.page.Values.Data)+4*len(w.page.Indexes) >= pageBytes
 }
 
 // plainSize is what the page's indexed values would take without a dictionary.
@@ -150,7 +185,7 @@ func (w *ChunkWriter) plainSize() int {
 
 // indexedSize is what the dictionary and the page's indexes take.
 func (w *ChunkWriter) indexedSize() int {
-	return len(w.page.Dict.Data) + w.page.Count()*indexWidth(w.page.Dict)/8
+	return len(w.page.Dict.Data) + w.page.Count()*bits.Len(uint(w.page.Dict.Len()))/8
 }
 
 func (w *ChunkWriter) closePage() {
@@ -158,21 +193,21 @@ func (w *ChunkWriter) closePage() {
 	if page.Entries == 0 {
 		return
 	}
-	// The first page with values shows whether the dictionary saves anything.
-	isFirstIndexed := page.Dict != nil && w.indexedPages == 0 && page.Count() > 0
-	if isFirstIndexed && w.indexedSize() >= w.plainSize() {
+	// Without a judgement, the first page with values shows whether the dictionary saves anything.
+	isFirstIndexed := page.Dict != nil && w.indexedPages() == 0 && page.Count() > 0
+	if isFirstIndexed && w.judging != judged && w.indexedSize() >= w.plainSize() {
 		page.GoPlain()
 	}
-	var err error
-	w.body, err = w.packer.Append(w.body[:0], &page.Vector, w.leaf)
-	w.err = errors.Join(w.err, err)
-	encoding, values := w.appendValues()
+	values := &page.Values
+	if page.Dict != nil && page.Count() > 0 {
+		values = w.usedValues()
+	}
 	bounds := boundsOf(w.leaf.Type, values)
 	if w.leaf.Bloom {
 		w.bloom.add(values)
 	}
 
-	size := w.addPage(format.DataPage, encoding, page.Entries, w.body)
+	size := w.addPage(format.DataPage, &page.Vector)
 	w.index.add(w.leaf.Type, bounds, page.Entries, page.Count(), format.PageLocation{
 		Offset:             w.chunk.Bytes,
 		CompressedPageSize: int32(size),
@@ -184,37 +219,11 @@ func (w *ChunkWriter) closePage() {
 	page.Drain()
 }
 
-// appendValues adds the page's values if they are plain, and returns each of them at least once.
-func (w *ChunkWriter) appendValues() (format.Encoding, *Values) {
-	page := &w.page
-	switch {
-	case page.Dict != nil && page.Count() > 0:
-		w.indexedPages++
-		return format.RLEDictionary, w.usedValues()
-	case page.Dict != nil:
-		// A page of nulls is marked as indexed too, or some readers would
-		// take it that the chunk's dictionary has ended.
-		w.body = append(w.body, 1)
-		w.indexedPages++
-		return format.RLEDictionary, &page.Values
-	case w.leaf.Type.Physical == format.Boolean:
-		at := len(w.body)
-		w.body = append(w.body, make([]byte, (page.Count()+7)/8)...)
-		for i, value := range page.Values.Data {
-			w.body[at+i/8] |= value << (i % 8)
-		}
-	default:
-		w.body = append(w.body, page.Values.Plain()...)
-	}
-	w.plainPages++
-	return format.Plain, &page.Values
-}
-
 // usedValues returns the entries of the dictionary that the page uses. The first
-// page uses them all.
+// page uses them all, unless later entries were held with it.
 func (w *ChunkWriter) usedValues() *Values {
 	dict := w.page.Dict
-	if w.indexedPages == 1 {
+	if w.indexedPages() == 0 && w.judging != judged {
 		return &dict.Values
 	}
 	w.used = resized(w.used, dict.Len())
@@ -233,42 +242,79 @@ func (w *ChunkWriter) usedValues() *Values {
 	return &w.picked
 }
 
-// addPage compresses a page, gives it to the chunk, and returns its size with its header.
-func (w *ChunkWriter) addPage(kind format.PageType, encoding format.Encoding, entries int, body []byte) int {
+// addPage encodes and compresses a page, gives it to the chunk, and returns its size with its header.
+//
+// A page of nulls in a chunk with a dictionary is marked as indexed too, or some
+// readers would take it that the dictionary has ended.
+func (w *ChunkWriter) addPage(kind format.PageType, page *Vector) int {
+	t := w.trialOfPages()
+	if kind == format.DictionaryPage {
+		t = w.trialOfDictionary()
+	}
+	form := t.untried(page)
+	kept := w.verdictFor(kind, page)
+	if kept != nil {
+		form = kept.formFor(page, t)
+	}
+	size := w.addBody(kind, form, page.Entries, w.encoder.encode(page, t.leaf, w.style.Codec, form))
+	if kept != nil {
+		kept.note(page.Entries, size)
+	}
+	return size
+}
+
+// addBody is addPage for a page that is encoded already.
+func (w *ChunkWriter) addBody(kind format.PageType, form pageForm, entries int, body pageBody) int {
 	c := compressors.Get().(*compressor)
 	defer compressors.Put(c)
-	if len(body) > keptBufferBytes && w.codec != format.Uncompressed {
+	if len(body.data) > keptBufferBytes && w.style.Codec != format.Uncompressed {
 		// A large page is compressed into memory of its own, which neither grows by steps nor stays in the pool.
-		kept := c.out
-		defer func() { c.out = kept }()
-		c.out = make([]byte, 0, maxCompressedBytes(w.codec, len(body)))
+		keptOut := c.out
+		defer func() { c.out = keptOut }()
+		c.out = make([]byte, 0, maxCompressedBytes(w.style.Codec, len(body.data)))
 	}
-	compressed, err := w.compress(c, kind, encoding, body)
-	if max(len(body), len(compressed)) > maxPageBytes {
-		err = errors.New("a page would be over Parquet's limit of 2 GiB")
+	compressed, err := w.compress(c, kind, form, body)
+	if len(compressed) > maxPageBytes {
+		err = errPageTooLarge
 	}
 	w.err = errors.Join(w.err, err)
 	header := pageHeader{
 		kind:         kind,
-		encoding:     encoding,
+		encoding:     form.encoding,
 		entries:      int64(entries),
-		uncompressed: int64(len(body)),
+		uncompressed: int64(len(body.data)),
 	}
 	w.header = appendPageHeader(w.header[:0], header, compressed)
 	if kind == format.DictionaryPage {
 		w.chunk.dictionary = slices.Concat(w.header, compressed)
 	} else {
 		w.chunk.addPage(w.header, compressed)
+		w.pages[form.encoding]++
 	}
-	w.chunk.meta.TotalUncompressedSize += int64(len(w.header) + len(body))
+	w.chunk.meta.TotalUncompressedSize += int64(len(w.header) + len(body.data))
 	return len(w.header) + len(compressed)
 }
 
-func (w *ChunkWriter) compress(c *compressor, kind format.PageType, encoding format.Encoding, body []byte) ([]byte, error) {
-	if w.codec != format.Zstd || len(body) < leastHuffmanBytes {
-		return c.compress(w.codec, body)
+// verdictFor returns nil at the Fast effort.
+func (w *ChunkWriter) verdictFor(kind format.PageType, page *Vector) *keptVerdict {
+	switch {
+	case w.tuner == nil:
+		return nil
+	case kind == format.DictionaryPage:
+		return &w.tuner.dictionary
+	case page.Dict != nil:
+		return &w.tuner.indexes
+	default:
+		return &w.tuner.values
 	}
-	return c.compressAdaptively(w.lastSearch(kind, encoding), body)
+}
+
+func (w *ChunkWriter) compress(c *compressor, kind format.PageType, form pageForm, body pageBody) ([]byte, error) {
+	size := len(body.data)
+	if w.tuner == nil && w.style.Codec == format.Zstd && size >= leastHuffmanBytes && size <= maxPageBytes {
+		return c.compressAdaptively(w.lastSearch(kind, form.encoding), body.data)
+	}
+	return c.compressBody(w.style.Codec, form.method, body, w.leaf.Type)
 }
 
 func (w *ChunkWriter) lastSearch(kind format.PageType, encoding format.Encoding) *matchSearch {
@@ -288,29 +334,25 @@ func (w *ChunkWriter) lastSearch(kind format.PageType, encoding format.Encoding)
 
 // Finish ends the chunk and hands it over.
 func (w *ChunkWriter) Finish() (*EncodedChunk, error) {
-	if w.page.Dict != nil && w.indexedPages == 0 && w.page.Count() == 0 {
+	if w.judging == holding {
+		w.judgeDictionary()
+	}
+	if w.page.Dict != nil && w.indexedPages() == 0 && w.page.Count() == 0 {
 		w.page.GoPlain()
 	}
 	w.closePage()
-	chunk := w.chunk
-	meta := &chunk.meta
-	meta.Encoding = []format.Encoding{format.Plain, format.RLE}
-	if w.indexedPages > 0 {
+	if w.indexedPages() > 0 {
 		dict := w.page.Dictionary()
 		if dict.Len() == 0 {
 			// Not every codec's reader accepts an empty page.
 			dict.Append(make([]byte, dict.Width))
 		}
-		w.addPage(format.DictionaryPage, format.Plain, dict.Len(), dict.Plain())
-		meta.Encoding = append(meta.Encoding, format.RLEDictionary)
-		meta.EncodingStats = []format.PageEncodingStats{
-			{PageType: format.DictionaryPage, Encoding: format.Plain, Count: 1},
-			{PageType: format.DataPage, Encoding: format.RLEDictionary, Count: w.indexedPages},
-		}
+		w.addPage(format.DictionaryPage, pageOf(dict))
 	}
-	if w.plainPages > 0 {
-		meta.EncodingStats = append(meta.EncodingStats,
-			format.PageEncodingStats{PageType: format.DataPage, Encoding: format.Plain, Count: w.plainPages})
+	chunk := w.chunk
+	w.describeEncodings(&chunk.meta)
+	if w.tuner != nil {
+		w.tuner.entriesToJudge -= int(chunk.meta.NumValues)
 	}
 	chunk.Bytes += int64(len(chunk.dictionary))
 	chunk.dataOffset = int64(len(chunk.dictionary))
@@ -319,4 +361,21 @@ func (w *ChunkWriter) Finish() (*EncodedChunk, error) {
 	chunk.bloomFilter, err = w.bloom.finish(w.leaf.BloomSize)
 	w.chunk = nil
 	return chunk, errors.Join(w.err, err, w.index.finish(w.leaf.Type, chunk))
+}
+
+func (w *ChunkWriter) describeEncodings(meta *format.ColumnMetaData) {
+	used := Encodings(1 << format.RLE)
+	if w.indexedPages() > 0 {
+		used |= 1 << format.Plain
+		meta.EncodingStats = []format.PageEncodingStats{{PageType: format.DictionaryPage, Encoding: format.Plain, Count: 1}}
+	}
+	// Indexed pages come first in a chunk, and their encoding has the highest number.
+	for number, count := range slices.Backward(w.pages[:]) {
+		if count > 0 {
+			used |= 1 << number
+			stats := format.PageEncodingStats{PageType: format.DataPage, Encoding: format.Encoding(number), Count: count}
+			meta.EncodingStats = append(meta.EncodingStats, stats)
+		}
+	}
+	meta.Encoding = used.list()
 }

@@ -11,11 +11,12 @@ import (
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/huff0"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/maintainer/maintainer/internal/parquet/zstdframe"
 )
 
 // A Codec compresses pages.
@@ -171,12 +172,12 @@ const hadoopFrameBytes = 128 << 10
 
 // compressor holds the codecs' working memory, which is costly to set up.
 type compressor struct {
-	zstd *zstd.Encoder
+	zstd [higherLevel + 1]*zstd.Encoder
 	gzip *gzip.Writer
 	lz4  *lz4.Compressor
 	out  []byte
 
-	huffman huff0.Scratch
+	frames zstdframe.Encoder
 }
 
 var compressors = sync.Pool{New: func() any { return new(compressor) }}
@@ -189,15 +190,25 @@ func maxCompressedBytes(codec Codec, size int) int {
 	return size + size/64
 }
 
+var (
+	zstdLevels   = [...]zstd.EncoderLevel{zstd.SpeedFastest, zstd.SpeedDefault, zstd.SpeedBetterCompression}
+	snappyLevels = [...]func(dst, src []byte) []byte{s2.EncodeSnappy, s2.EncodeSnappyBetter, s2.EncodeSnappyBetter}
+)
+
 // compress returns bytes that are valid until its next call.
-func (c *compressor) compress(codec Codec, src []byte) (_ []byte, err error) {
+func (c *compressor) compress(codec Codec, src []byte) ([]byte, error) {
+	return c.compressAt(fastestLevel, codec, src)
+}
+
+// compressAt heeds the level for zstd and Snappy.
+func (c *compressor) compressAt(level method, codec Codec, src []byte) (_ []byte, err error) {
 	switch codec {
 	case format.Uncompressed:
 		return src, nil
 	case format.Snappy:
-		c.out = s2.EncodeSnappy(c.out[:cap(c.out)], src)
+		c.out = snappyLevels[level](c.out[:cap(c.out)], src)
 	case format.Zstd:
-		return c.compressZstd(src)
+		return c.compressZstd(level, src)
 	case format.Gzip:
 		out := bytes.NewBuffer(c.out[:0])
 		if c.gzip == nil {
@@ -220,10 +231,10 @@ func (c *compressor) compress(codec Codec, src []byte) (_ []byte, err error) {
 	return c.out, err
 }
 
-func (c *compressor) compressZstd(src []byte) (_ []byte, err error) {
-	if c.zstd == nil {
-		c.zstd, err = zstd.NewWriter(nil,
-			zstd.WithEncoderLevel(zstd.SpeedFastest),
+func (c *compressor) compressZstd(level method, src []byte) (_ []byte, err error) {
+	if c.zstd[level] == nil {
+		c.zstd[level], err = zstd.NewWriter(nil,
+			zstd.WithEncoderLevel(zstdLevels[level]),
 			// Entropy-coding pages that have no matches makes numbers a fifth smaller.
 			zstd.WithAllLitEntropyCompression(true),
 			zstd.WithEncoderConcurrency(1),
@@ -234,7 +245,7 @@ func (c *compressor) compressZstd(src []byte) (_ []byte, err error) {
 			return nil, err
 		}
 	}
-	c.out = c.zstd.EncodeAll(src, c.out[:0])
+	c.out = c.zstd[level].EncodeAll(src, c.out[:0])
 	return c.out, nil
 }
 

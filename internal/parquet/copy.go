@@ -8,23 +8,19 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// portableEncodings are those that every engine reads.
-const portableEncodings = 1<<format.Plain | 1<<plainDictionary | 1<<format.RLE |
-	1<<format.BitPacked | 1<<format.RLEDictionary
-
 // Copy prepares the chunk that the reader was just reset to for a file with
 // the given leaf, as it is. The leaves must have the same type and levels. It
 // returns nil where the chunk has to be encoded again instead. V2 pages stay V2
 // unless onlyV1 forbids it: whoever read the input reads them.
-func (r *ChunkReader) Copy(to *Node, codec Codec, onlyV1 bool) (*EncodedChunk, error) {
-	if r.chunk.Codec != codec {
+func (r *ChunkReader) Copy(to *Node, style Style, onlyV1 bool) (*EncodedChunk, error) {
+	if r.chunk.Codec != style.Codec {
 		return nil, nil
 	}
 	from, err := r.file.details(r.chunk)
 	if err != nil {
 		return nil, r.wrap(err)
 	}
-	if from.encodings&^portableEncodings != 0 {
+	if from.encodings&^(portableEncodings|style.Deltas) != 0 {
 		return nil, nil
 	}
 	filter, err := r.file.readBloomFilter(from)
@@ -42,18 +38,14 @@ func (r *ChunkReader) Copy(to *Node, codec Codec, onlyV1 bool) (*EncodedChunk, e
 		return nil, nil
 	}
 
-	copied := newEncodedChunk(to, codec)
+	copied := newEncodedChunk(to, style.Codec)
 	copied.source = r.file
 	copied.sourceOffset = from.offset
 	copied.Bytes = from.Bytes
 	copied.dataOffset = dataOffset
 	copied.bloomFilter = filter
 	copied.meta.TotalUncompressedSize = from.UncompressedBytes
-	for encoding := range format.ByteStreamSplit {
-		if from.encodings&(1<<encoding) != 0 {
-			copied.meta.Encoding = append(copied.meta.Encoding, encoding)
-		}
-	}
+	copied.meta.Encoding = from.encodings.list()
 	if err := r.measure(copied, from, to); err != nil {
 		return nil, err
 	}

@@ -48,16 +48,25 @@ type Chunk struct {
 	// These say where in the footer the chunk is described.
 	descriptionAt, descriptionBytes uint32
 
+	encodings      Encodings
 	hasBloomFilter bool
+}
+
+// Encodings are those that any chunk uses.
+func (f *File) Encodings() Encodings {
+	var all Encodings
+	for _, group := range f.RowGroups {
+		for i := range group.Chunks {
+			all |= group.Chunks[i].encodings
+		}
+	}
+	return all
 }
 
 // chunkDetails are all that the footer says of a chunk. Only a copy needs more than the Chunk.
 type chunkDetails struct {
 	Chunk
 	dataOffset int64
-
-	// encodings has a bit for each one that is used.
-	encodings uint16
 
 	// nulls is -1 where the footer does not say.
 	nulls    int64

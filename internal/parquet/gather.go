@@ -1,7 +1,5 @@
 package parquet
 
-import "encoding/binary"
-
 // A Gatherer copies chosen rows out of a vector, in any order. Its zero value is ready.
 //
 // Sorted rows lie all over the source, so its loops are written for loads that
@@ -13,6 +11,9 @@ type Gatherer struct {
 	// dense means that every entry is a row with a value.
 	dense bool
 
+	// stride is the size of each byte array with its length, if all have the same and are short. Otherwise it is 0.
+	stride int
+
 	// places is for a leaf in no list. For each row it has the place of its
 	// value, or for a null the complement of its level, which is negative.
 	places []int32
@@ -21,9 +22,10 @@ type Gatherer struct {
 	starts []rowStart
 
 	// The rest is working memory.
-	spans [][2]rowStart
-	picks []int32
-	out   Vector
+	spans   [][2]rowStart
+	picks   []int32
+	numbers []int32
+	out     Vector
 }
 
 type rowStart struct{ entry, value int32 }
@@ -34,6 +36,7 @@ func (g *Gatherer) From(src *Vector, leaf *Node) {
 	g.src = src
 	g.maxDef = leaf.Def
 	g.dense = len(src.Rep) == 0 && src.Count() == src.Entries
+	g.stride = src.Values.shortStride()
 	switch {
 	case g.dense:
 	case len(src.Rep) == 0:
@@ -99,14 +102,22 @@ func (g *Gatherer) Take(rows []int32) *Vector {
 		}
 	case len(src.Rep) == 0:
 		picks = g.takeFlatLevels(rows)
+	case src.Dict != nil:
+		out.Dict = src.Dict
+		out.Indexes = g.takeLists(out.Indexes, src.Indexes, rows)
+		return out
 	default:
-		picks = g.takeListLevels(rows)
+		g.picks = g.takeLists(g.picks, g.countUpTo(src.Count()), rows)
+		picks = g.picks
 	}
 	out.Dict = src.Dict
-	if src.Dict != nil {
+	switch {
+	case src.Dict != nil:
 		out.Indexes = resized(out.Indexes, len(picks))
 		pick(out.Indexes, src.Indexes, picks)
-	} else {
+	case g.stride > 0:
+		out.Values.appendStrided(src.Values.Plain(), g.stride, picks)
+	default:
 		out.Values.AppendPicked(&src.Values, picks)
 	}
 	return out
@@ -135,8 +146,16 @@ func (g *Gatherer) takeFlatLevels(rows []int32) []int32 {
 // shortList is how many entries are copied whatever a row's length, since the next row overwrites the surplus.
 const shortList = 8
 
-// takeListLevels is takeFlatLevels for a leaf in a list.
-func (g *Gatherer) takeListLevels(rows []int32) []int32 {
+// countUpTo returns the numbers from 0 on, which are the places of plain values.
+func (g *Gatherer) countUpTo(count int) []int32 {
+	for len(g.numbers) < count {
+		g.numbers = append(g.numbers, int32(len(g.numbers)))
+	}
+	return g.numbers
+}
+
+// takeLists copies the levels of rows of a leaf in a list. It returns, in the memory of dst, the number that each of their values has.
+func (g *Gatherer) takeLists(dst, numbers, rows []int32) []int32 {
 	spans := resized(g.spans, len(rows))
 	starts := g.starts
 	entries := 0
@@ -146,39 +165,39 @@ func (g *Gatherer) takeListLevels(rows []int32) []int32 {
 	}
 	rep := resized(g.out.Rep, entries+shortList)
 	def := resized(g.out.Def, entries+shortList)
-	picks := resized(g.picks, entries+shortList)
-	srcRep, srcDef := g.src.Rep, g.src.Def
-	var at, count int32
-	for _, span := range spans {
-		from, to := span[0], span[1]
-		if to.entry-from.entry <= shortList && int(from.entry)+shortList <= len(srcDef) {
-			binary.LittleEndian.PutUint64(rep[at:], binary.LittleEndian.Uint64(srcRep[from.entry:]))
-			binary.LittleEndian.PutUint64(def[at:], binary.LittleEndian.Uint64(srcDef[from.entry:]))
-			// These stores are spelt out, since the compiler unrolls no loop.
-			p := (*[shortList]int32)(picks[count:])
-			v := from.value
-			p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7] = v, v+1, v+2, v+3, v+4, v+5, v+6, v+7
+	dst = resized(dst, entries+shortList)
+	srcDef := g.src.Def
+	srcRep := g.src.Rep[:len(srcDef)]
+	var at, count int
+	for i := range spans {
+		entry, value := int(spans[i][0].entry), int(spans[i][0].value)
+		length, values := int(spans[i][1].entry)-entry, int(spans[i][1].value)-value
+		if length <= shortList && entry+shortList <= len(srcDef) && value+shortList <= len(numbers) {
+			*(*[shortList]uint8)(rep[at : at+shortList]) = [shortList]uint8(srcRep[entry : entry+shortList])
+			*(*[shortList]uint8)(def[at : at+shortList]) = [shortList]uint8(srcDef[entry : entry+shortList])
+			short := [shortList]int32(numbers[value : value+shortList])
+			*(*[shortList]int32)(dst[count : count+shortList]) = short
 		} else {
-			copy(rep[at:], srcRep[from.entry:to.entry])
-			copy(def[at:], srcDef[from.entry:to.entry])
-			for i := range to.value - from.value {
-				picks[count+i] = from.value + i
-			}
+			copy(rep[at:], srcRep[entry:entry+length])
+			copy(def[at:], srcDef[entry:entry+length])
+			copy(dst[count:], numbers[value:value+values])
 		}
-		at += to.entry - from.entry
-		count += to.value - from.value
+		at += length
+		count += values
 	}
 	g.out.Entries = entries
 	g.out.Rep = rep[:entries]
 	g.out.Def = def[:entries]
-	g.picks = picks
 	g.spans = spans
-	return picks[:count]
+	return dst[:count]
 }
 
 // LongestRow is the most memory that Take needs for any one row, in bytes.
 func (g *Gatherer) LongestRow() int {
 	values := &g.src.Values
+	if len(g.src.Rep) == 0 && g.stride > 0 {
+		return g.stride
+	}
 	if len(g.src.Rep) == 0 {
 		return values.longestFrom(0)
 	}

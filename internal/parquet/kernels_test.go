@@ -30,6 +30,7 @@ var shapes = []shape{
 	{"optional int64", Node{Type: Int64Type, Def: 1}, 1, 1 << 30, false},
 	{"indexed int64 in a struct", Node{Type: Int64Type, Def: 2}, 1, 5000, true},
 	{"strings", Node{Type: BinaryType, Def: 1}, 1, 1 << 30, false},
+	{"strings of one length", Node{Type: BinaryType, Def: 1}, 1, 1, false},
 	{"short lists", Node{Type: BinaryType, Def: 3, Rep: 1}, 4, 300, true},
 	{"long lists", Node{Type: Int64Type, Def: 5, Rep: 2}, 20, 300, false},
 }
@@ -119,10 +120,10 @@ func TestKernelsKeepEveryEntry(t *testing.T) {
 				if !slices.Equal(s.entriesOf(taken), want) {
 					t.Fatalf("%s: the rows %v were gathered wrongly", s.name, picks)
 				}
-				packed, err := packer.Append(nil, v, &s.leaf)
+				packed := packer.Append(nil, v, &s.leaf)
 				unpacked := &Vector{Entries: v.Entries, Values: v.Values, Dict: v.Dict}
-				if err != nil || packer.Unpack(unpacked, packed, &s.leaf) != nil || !slices.Equal(s.entriesOf(unpacked), slices.Concat(rows...)) {
-					t.Fatalf("%s: %d rows were packed wrongly: %v", s.name, len(rows), err)
+				if packer.Unpack(unpacked, packed, &s.leaf) != nil || !slices.Equal(s.entriesOf(unpacked), slices.Concat(rows...)) {
+					t.Fatalf("%s: %d rows were packed wrongly", s.name, len(rows))
 				}
 				buffer.Append(taken)
 				buffer.Append(taken)

@@ -144,7 +144,7 @@ func runOfNulls(t *testing.T, rows int) *File {
 	body := append(binary.LittleEndian.AppendUint32(nil, uint32(len(run))), run...)
 	var w ChunkWriter
 	w.Reset(schema.Leaves[0], format.Uncompressed)
-	w.chunk.Bytes = int64(w.addPage(format.DataPage, format.Plain, rows, body))
+	w.chunk.Bytes = int64(w.addBody(format.DataPage, pageForm{encoding: format.Plain}, rows, pageBody{data: body}))
 	w.chunk.Rows = int64(rows)
 	w.chunk.meta.NumValues = int64(rows)
 	var out bytes.Buffer
@@ -294,7 +294,7 @@ func TestALargeFooterIsNotKeptAndItsChunksCanStillBeCopied(t *testing.T) {
 	}
 	var r ChunkReader
 	r.Reset(file, 14_999, file.Schema.Leaves[0])
-	chunk, err := r.Copy(schema.Leaves[0], format.Snappy, true)
+	chunk, err := r.Copy(schema.Leaves[0], Style{Codec: format.Snappy}, true)
 	must(t, err)
 	if chunk == nil || len(chunk.locations) != 1 || Float(chunk.Bounds.Max) != 7 {
 		t.Errorf("the copy is %+v", chunk)
@@ -371,12 +371,12 @@ func TestALargeDictionaryIsHeldOnlyForThePagesThatUseIt(t *testing.T) {
 	var w ChunkWriter
 	w.Reset(schema.Leaves[0], format.Zstd)
 	chunk := w.chunk
-	chunk.dataOffset = int64(w.addPage(format.DictionaryPage, format.Plain, 5, texts("abcde")))
+	chunk.dataOffset = int64(w.addBody(format.DictionaryPage, pageForm{encoding: format.Plain}, 5, pageBody{data: texts("abcde")}))
 	chunk.Bytes = chunk.dataOffset
 	// Each indexed page is a width of 3 bits, and a run of one index.
-	chunk.Bytes += int64(w.addPage(format.DataPage, format.RLEDictionary, 1, []byte{3, 1 << 1, 4}))
-	chunk.Bytes += int64(w.addPage(format.DataPage, format.Plain, 5, texts("vwxyz")))
-	chunk.Bytes += int64(w.addPage(format.DataPage, format.RLEDictionary, 1, []byte{3, 1 << 1, 1}))
+	chunk.Bytes += int64(w.addBody(format.DataPage, pageForm{encoding: format.RLEDictionary}, 1, pageBody{data: []byte{3, 1 << 1, 4}}))
+	chunk.Bytes += int64(w.addBody(format.DataPage, pageForm{encoding: format.Plain}, 5, pageBody{data: texts("vwxyz")}))
+	chunk.Bytes += int64(w.addBody(format.DataPage, pageForm{encoding: format.RLEDictionary}, 1, pageBody{data: []byte{3, 1 << 1, 1}}))
 	chunk.Rows = 7
 	chunk.meta.NumValues = 7
 	var out bytes.Buffer

@@ -2,41 +2,65 @@ package parquet
 
 import (
 	"encoding/binary"
-	"errors"
 	"math/bits"
+)
 
-	"github.com/parquet-go/parquet-go/encoding/rle"
+// Equal values become a run from so many bits of packed ones.
+const (
+	shortRunBits = 32
+	longRunBits  = 128
 )
 
 // A Packer packs levels and indexes as a page holds them, keeping its memory
 // from call to call. Its zero value is ready.
 type Packer struct {
-	runs     []byte
+	// HasLongRuns leaves short runs packed, which is faster, and smaller after Huffman coding.
+	HasLongRuns bool
+
 	rep, def []uint8
 	indexes  []int32
 }
 
-func indexWidth(dict *Dictionary) int { return max(1, bits.Len(uint(max(dict.Len()-1, 0)))) }
-
-// Append adds all of a vector but its plain values.
-func (p *Packer) Append(dst []byte, v *Vector, leaf *Node) (_ []byte, err error) {
-	dst, repErr := p.appendLevels(dst, v.Rep, leaf.Rep)
-	dst, defErr := p.appendLevels(dst, v.Def, leaf.Def)
-	if v.Dict != nil && len(v.Indexes) > 0 {
-		p.runs, err = (&rle.Encoding{BitWidth: indexWidth(v.Dict)}).EncodeInt32(p.runs, v.Indexes)
-		dst = append(dst, byte(indexWidth(v.Dict)))
-		dst = append(dst, p.runs...)
+func (p *Packer) leastRunBits() int {
+	if p.HasLongRuns {
+		return longRunBits
 	}
-	return dst, errors.Join(repErr, defErr, err)
+	return shortRunBits
 }
 
-func (p *Packer) appendLevels(dst []byte, levels []uint8, maxLevel uint8) (_ []byte, err error) {
-	if maxLevel == 0 {
-		return dst, nil
+// Append adds all of a vector but its plain values.
+func (p *Packer) Append(dst []byte, v *Vector, leaf *Node) []byte {
+	dst = p.appendAllLevels(dst, v, leaf)
+	if v.Dict != nil {
+		dst = p.appendIndexes(dst, v.Indexes, false)
 	}
-	p.runs, err = (&rle.Encoding{BitWidth: bits.Len8(maxLevel)}).EncodeLevels(p.runs, levels)
-	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(p.runs)))
-	return append(dst, p.runs...), err
+	return dst
+}
+
+func (p *Packer) appendAllLevels(dst []byte, v *Vector, leaf *Node) []byte {
+	dst = p.appendLevels(dst, v.Rep, leaf.Rep)
+	return p.appendLevels(dst, v.Def, leaf.Def)
+}
+
+func (p *Packer) appendLevels(dst []byte, levels []uint8, maxLevel uint8) []byte {
+	if maxLevel == 0 {
+		return dst
+	}
+	// The size is filled in below.
+	dst = binary.LittleEndian.AppendUint32(dst, 0)
+	start := len(dst)
+	dst = appendRuns(dst, levels, bits.Len8(maxLevel), p.leastRunBits())
+	binary.LittleEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
+	return dst
+}
+
+// appendIndexes writes their width even where there are none, since readers expect it.
+func (p *Packer) appendIndexes(dst []byte, indexes []int32, isAligned bool) []byte {
+	width := max(widthOf(indexes), 1)
+	if isAligned {
+		width = alignedWidth(width)
+	}
+	return appendRuns(append(dst, byte(width)), indexes, width, p.leastRunBits())
 }
 
 // Unpack fills in a vector that has its Entries and its Dict. The vector is

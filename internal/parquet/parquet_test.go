@@ -143,8 +143,8 @@ func TestDictionaryIsGivenUpWhenItStopsPaying(t *testing.T) {
 		if err != nil || finishErr != nil || file.WriteChunk(chunk) != nil || file.Close("test", nil) != nil {
 			t.Fatal(err, finishErr)
 		}
-		if (w.indexedPages > 0) != c.indexed || (w.plainPages > 0) != c.plain {
-			t.Errorf("%s: %d plain pages and %d indexed", name, w.plainPages, w.indexedPages)
+		if (w.indexedPages() > 0) != c.indexed || (w.pages[format.Plain] > 0) != c.plain {
+			t.Errorf("%s: %d plain pages and %d indexed", name, w.pages[format.Plain], w.indexedPages())
 		}
 		if got, err := readAll(out.Bytes()); err != nil || !bytes.Equal(got[0].Values.Data, v.Values.Data) {
 			t.Errorf("%s: the values changed: %v", name, err)

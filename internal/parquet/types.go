@@ -115,6 +115,9 @@ func IntType(bits int) Type {
 	return Type{Physical: format.Int32, Logical: Signed, Bits: bits}
 }
 
+// FixedType is raw bytes of one length.
+func FixedType(length int) Type { return Type{Physical: format.FixedLenByteArray, Length: length} }
+
 // TimestampType is a timestamp in microseconds.
 func TimestampType(utc bool) Type {
 	return Type{Physical: format.Int64, Logical: Timestamp, PerSecond: Micros, UTC: utc}

@@ -167,6 +167,48 @@ func (v *Values) appendPickedArrays(src *Values, picks []int32) {
 	v.Data = out[:size]
 }
 
+// shortStride is the size that every byte array has with its length, or 0 if they differ or are over shortArray.
+func (v *Values) shortStride() int {
+	if v.Width > 0 || v.Len() == 0 {
+		return 0
+	}
+	stride := v.Offsets[1] - v.Offsets[0]
+	if stride > shortArray || len(v.Plain()) != int(stride)*v.Len() {
+		return 0
+	}
+	next := v.Offsets[0]
+	for _, offset := range v.Offsets {
+		if offset != next {
+			return 0
+		}
+		next += stride
+	}
+	return int(stride)
+}
+
+// appendStrided is appendPickedArrays for data with a shortStride, such as ids. It needs no offsets, and so misses the cache less often.
+func (v *Values) appendStrided(data []byte, stride int, picks []int32) {
+	at := len(v.Data)
+	size := at + stride*len(picks)
+	checkSize(size)
+	first := len(v.Offsets)
+	v.Offsets = extended(v.Offsets, len(picks))
+	ends := v.Offsets[first:][:len(picks)]
+	out := extended(v.Data, size-at+shortArray)
+	for n, i := range picks {
+		from := int(i) * stride
+		if from+shortArray <= len(data) {
+			value := [shortArray]byte(data[from : from+shortArray])
+			*(*[shortArray]byte)(out[at : at+shortArray]) = value
+		} else {
+			copy(out[at:at+stride], data[from:])
+		}
+		at += stride
+		ends[n] = uint32(at)
+	}
+	v.Data = out[:size]
+}
+
 const (
 	// cachedBytes is how much data is taken to be in the cache without a touch.
 	cachedBytes = 256 << 10

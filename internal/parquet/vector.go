@@ -75,6 +75,20 @@ func (v *Vector) Value(i int) []byte {
 	return v.Values.At(i)
 }
 
+// HasValueOver reports whether a value is longer than so many bytes.
+func (v *Vector) HasValueOver(bytes int) bool {
+	if v.Dict == nil {
+		return v.Values.longestFrom(0) > bytes
+	}
+	// Several threads may share the dictionary, so its own record of the longest is left alone.
+	for _, i := range v.Indexes {
+		if len(v.Dict.At(int(i))) > bytes {
+			return true
+		}
+	}
+	return false
+}
+
 // Rows is the number of rows that begin in the vector.
 func (v *Vector) Rows() int {
 	if len(v.Rep) == 0 {

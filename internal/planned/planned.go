@@ -3,8 +3,12 @@
 package planned
 
 import (
+	"slices"
+
 	"github.com/maintainer/maintainer/internal/deltalog/deltatable"
+	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/rewrite"
+	"github.com/maintainer/maintainer/internal/rewrite/cube"
 	"github.com/maintainer/maintainer/internal/rewrite/engine"
 	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/internal/table/schema"
@@ -34,9 +38,22 @@ func NewRewriter(request planner.Request, options rewrite.Options) (*engine.Rewr
 		TargetBytes: policy.Compact.TargetBytes,
 		SmallBytes:  policy.Compact.SmallBytes,
 		Compression: policy.Compact.Compression,
+		Effort:      EffortByName(policy.Compact.Effort),
 		BloomFilter: policy.Compact.BloomFilter,
 		Verify:      policy.Verify == policies.VerifyChecksum,
 	})
+}
+
+// EffortByName takes a value of compact.effort, or "" for the default.
+func EffortByName(name string) parquet.Effort {
+	switch name {
+	case "fast":
+		return parquet.Fast
+	case "smallest":
+		return parquet.Smallest
+	default:
+		return parquet.Balanced
+	}
 }
 
 // Plan translates a plan for a table with the given columns.
@@ -50,6 +67,7 @@ func Plan(plan planner.Rewrite, columns *schema.Schema) rewrite.Plan {
 			NotAfter:  plan.NotAfter,
 		},
 	}
+	isClustered := func(f *table.File) bool { return cube.IsClustered(f) || plan.SortedElsewhere[f] != nil }
 	for _, bin := range plan.Bins {
 		// A caller may have taken files out of a plan, and left a bin empty.
 		if len(bin.Files) == 0 {
@@ -60,6 +78,7 @@ func Plan(plan planner.Rewrite, columns *schema.Schema) rewrite.Plan {
 			PartitionKey:   columns.PartitionKey(bin.Files[0].Partition()),
 			PartitionLabel: bin.Partition,
 			KeepsCube:      bin.KeepsCube,
+			MayReorder:     !slices.ContainsFunc(bin.Files, isClustered),
 			Wants:          bin.Wants,
 		})
 	}

@@ -41,6 +41,9 @@ type Bin struct {
 	// KeepsCube marks a bin of one clustered file, whose output stays in its cube.
 	KeepsCube bool
 
+	// MayReorder means that none of the files is known to be clustered or sorted.
+	MayReorder bool
+
 	// Wants reports whether some of the files are worth rewriting without the others.
 	Wants func(files []*table.File) bool
 }
@@ -152,6 +155,7 @@ func (r *runner) runBin(ctx context.Context, bin Bin) error {
 	tags := r.job.CubeTags(bin)
 	method := func(ctx context.Context, opened *engine.Bin) error {
 		opened.CubeTags = tags
+		opened.MayReorder = bin.MayReorder
 		return r.job.Method(ctx, opened)
 	}
 	outcome, err := r.rewriter.Rewrite(ctx, bin.Files, method, bin.Wants)

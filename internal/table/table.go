@@ -94,8 +94,10 @@ type FileRules struct {
 	// StoresPartitionColumns asks for the partition columns in each file, after the others.
 	StoresPartitionColumns bool
 
-	// OnlyV1Pages forbids Parquet's second kind of data page.
-	OnlyV1Pages bool
+	// OnlyV1Pages forbids Parquet's second kind of data page, and the delta encodings that came with it.
+	// AllowsDeltaEncodings means that the table's readers are known to read those.
+	OnlyV1Pages          bool
+	AllowsDeltaEncodings bool
 
 	// RandomFolders asks for a short random folder in place of the partition's.
 	RandomFolders bool

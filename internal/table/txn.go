@@ -17,7 +17,7 @@ type Operation struct {
 	Predicate string
 
 	// SortKeys are what the outputs are sorted by. Without any, the outputs hold
-	// their inputs' live rows in the same order.
+	// their inputs' live rows in the same order, unless their Replacement IsReordered.
 	SortKeys []*schema.Field
 
 	// Auto means that a pass started the rewrite, and Full that every file was asked for.
@@ -70,6 +70,10 @@ type Replacement struct {
 
 	// SortOrderID is that of the table's SortOrder if the rows were put exactly in that order, and else 0.
 	SortOrderID int
+
+	// IsReordered means that a merge has changed the order of the rows. As after a
+	// sort, a row's place in an input then says nothing of its place in an output.
+	IsReordered bool
 
 	// UsedNameMapping means that some input has no ids, so that its rows depend on the table's NameMapping.
 	UsedNameMapping bool

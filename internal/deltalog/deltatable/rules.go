@@ -23,6 +23,7 @@ func (s State) FileRules() (table.FileRules, error) {
 	rules := table.FileRules{
 		StoresPartitionColumns: storesPartitionColumns(s.state),
 		OnlyV1Pages:            strings.HasPrefix(pageVersion, "1"),
+		AllowsDeltaEncodings:   strings.HasPrefix(pageVersion, "2"),
 		RandomFolders:          metadata.Flag("delta.randomizeFilePrefixes", false),
 		AllowsShredding:        s.state.Active("variantShredding", shreddingProperty),
 		ShreddingSetting:       shreddingProperty,

@@ -68,6 +68,10 @@ func (t *txn) Replace(replacement table.Replacement) {
 		PartitionValues: replacement.Partition.Values,
 		Tags:            t.withIcebergTag(replacement.CubeTags),
 	}
+	if replacement.IsReordered {
+		// Deletes are moved by position, and without these counts a delete costs the bin instead.
+		bin.InputRows = nil
+	}
 	if replacement.CubeTags != nil && t.isClustered {
 		bin.ClusteringProvider = table.OwnProvider
 	}

@@ -98,7 +98,7 @@ func (t *txn) describe(replacement table.Replacement) ([]iceberg.DataFile, error
 
 // sortOrderOf is 0 for merged files, since one sorted run after another is not sorted.
 func (t *txn) sortOrderOf(replacement table.Replacement) int {
-	keepsOrder := len(t.operation.SortKeys) == 0
+	keepsOrder := len(t.operation.SortKeys) == 0 && !replacement.IsReordered
 	if keepsOrder && len(replacement.Inputs) == 1 {
 		return SortOrderID(replacement.Inputs[0])
 	}

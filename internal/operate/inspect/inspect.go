@@ -1,5 +1,5 @@
-// Package inspect tells the state of a table or a lake from its metadata, and what
-// to do about it. It writes nothing.
+// Package inspect tells the state of a table or a lake from its metadata and a sample
+// of its data, and what to do about it. It writes nothing.
 package inspect
 
 import (
@@ -25,8 +25,12 @@ type Inspector struct {
 	Runner *pass.Runner
 	AsOf   jobs.AsOf
 
-	// Orphans lists the table's folders. Without it, no data file is touched.
+	// Orphans lists the table's folders.
 	Orphans bool
+
+	// These ask for a sample of the data, of a named table and of each table in a lake, where
+	// only the default effort is tried. Without them no data file is opened.
+	SamplesTable, SamplesLake bool
 
 	// Flags are those that advised commands must repeat.
 	Flags Flags
@@ -38,6 +42,9 @@ type inspection struct {
 	*Findings
 	registered policies.Table
 	now        time.Time
+
+	// efforts are those to try on a sample of the data. Without any, no sample is taken.
+	efforts []string
 
 	// table is the inspected version, with its files.
 	table  table.Snapshot
@@ -69,12 +76,12 @@ type formatSteps interface {
 
 // Table inspects one table.
 func (in *Inspector) Table(ctx context.Context, table policies.Table) *Report {
-	return in.inspect(ctx, table, func(int64) error { return nil })
+	return in.inspect(ctx, table, effortsIf(in.SamplesTable, "fast", "balanced", "smallest"), func(int64) error { return nil })
 }
 
 // inspect inspects one table. It first asks admit for the memory that the list of files will take.
-func (in *Inspector) inspect(ctx context.Context, table policies.Table, admit func(bytes int64) error) *Report {
-	i := &inspection{Inspector: in, registered: table, Findings: &Findings{Advice: []Advice{}}}
+func (in *Inspector) inspect(ctx context.Context, table policies.Table, efforts []string, admit func(bytes int64) error) *Report {
+	i := &inspection{Inspector: in, registered: table, efforts: efforts, Findings: &Findings{Advice: []Advice{}}}
 	// Under the DynamoDB lock, a reader finishes any half-done commit. An inspection must not write, so it goes without.
 	if table.Settings.Stated().Commit == policies.DynamoDB {
 		table.Settings, _ = table.Settings.With("commit", string(policies.Conditional))
@@ -121,6 +128,7 @@ func (i *inspection) begin(loaded table.Snapshot, latestVersion int64, resolve f
 	if err != nil {
 		i.withhold(err, "the policy does not fit the table")
 	}
+	i.askedCompression = i.policy.Compact.Compression
 	i.columns, err = loaded.Schema()
 	if err != nil {
 		i.withhold(err, "the table's schema cannot be read")

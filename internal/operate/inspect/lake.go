@@ -56,7 +56,7 @@ func (in *Inspector) Lake(ctx context.Context, tables []policies.Table, unsearch
 	err := parallel.Each(ctx, len(tables), tablesAtOnce, func(ctx context.Context, n int) error {
 		var held int64
 		defer func() { memory.Release(held) }()
-		results[n] = in.inspect(ctx, tables[n], func(bytes int64) error {
+		results[n] = in.inspect(ctx, tables[n], effortsIf(in.SamplesLake, "balanced"), func(bytes int64) error {
 			// A table that needs more than the whole budget gets it alone.
 			bytes = min(max(bytes, 0), budget)
 			if err := memory.Acquire(ctx, bytes); err != nil {

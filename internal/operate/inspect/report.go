@@ -51,6 +51,10 @@ type Findings struct {
 	Clustering Clustering  `json:"clustering"`
 	Log        Log         `json:"log"`
 
+	// Savings is nil where no sample was taken. askedCompression is the codec that the table or its policy names, if any.
+	Savings          *Savings `json:"savings,omitempty"`
+	askedCompression string
+
 	// Iceberg is nil for a Delta table.
 	Iceberg *Iceberg `json:"iceberg,omitempty"`
 

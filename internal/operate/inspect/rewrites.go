@@ -7,7 +7,6 @@ import (
 
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/planned"
-	"github.com/maintainer/maintainer/internal/rewrite"
 	"github.com/maintainer/maintainer/internal/rewrite/cube"
 	"github.com/maintainer/maintainer/internal/schedule/jobrunner"
 	"github.com/maintainer/maintainer/internal/table"
@@ -45,7 +44,9 @@ func (i *inspection) planRewrites(ctx context.Context) (err error) {
 	}
 	if err := planned.Check(request, i.Runner.Resources); err != nil {
 		i.ruleOutRewrites(err)
+		return nil
 	}
+	i.estimateSavings(ctx, request)
 	return nil
 }
 
@@ -102,9 +103,7 @@ func (i *inspection) planMerge(ctx context.Context, request planner.Request) (er
 	}
 	makePlan := func() (planner.Rewrite, error) { return planner.Compact(request) }
 	if i.isPresent() && !i.refuses(jobs.Compact) {
-		// Many tables may be inspected at once.
-		resources := rewrite.WithShare(i.Runner.Resources, max(i.Runner.Resources.MemoryBytes/maxTablesAtOnce, logBytes))
-		i.merge, err = jobrunner.PlanOnCountedRows(ctx, resources, i.policy.Purge.DeletedRatio, makePlan)
+		i.merge, err = jobrunner.PlanOnCountedRows(ctx, i.sharedResources(), i.policy.Purge.DeletedRatio, makePlan)
 	} else {
 		i.merge, err = makePlan()
 	}

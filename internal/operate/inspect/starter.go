@@ -88,6 +88,9 @@ func (in *Inspector) writeEntry(text *strings.Builder, r *Report) {
 		fmt.Fprintf(text, "  - catalog: %q\n    table: %q\n", r.Catalog, r.binding.Table.Name.String())
 	}
 	fmt.Fprintf(text, "    preset: %s # %s\n", preset, why)
+	if line := proposedCodec(r.Findings); line != "" {
+		fmt.Fprintf(text, "    %s\n", line)
+	}
 	if r.CommitModes == nil {
 		return
 	}

@@ -76,3 +76,6 @@ func TagsOf(f *table.File) map[string]string {
 func IsAnothers(f *table.File) bool {
 	return f.ClusteringProvider() != "" && f.ClusteringProvider() != table.OwnProvider
 }
+
+// IsClustered reports whether the table records a file as clustered, by us or by another engine.
+func IsClustered(f *table.File) bool { return f.Tag(idTag) != "" || f.ClusteringProvider() != "" }

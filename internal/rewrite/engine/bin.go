@@ -34,10 +34,15 @@ type Bin struct {
 	// SortOrderID is set by a Method that has put the rows exactly in the table's own order.
 	SortOrderID int
 
+	// MayReorder allows a merge to put the rows of a row group in any order. isReordered means that it has.
+	MayReorder  bool
+	isReordered bool
+
 	files []entry
 
 	// nullable means that the outputs disregard NOT NULL.
 	nullable bool
+	effort   parquet.Effort
 
 	// The inputs settle these as they are opened.
 	layout    *layout
@@ -45,6 +50,12 @@ type Bin struct {
 	shredding string
 	codec     parquet.Codec
 	calendar  binCalendar
+
+	// inputEncodings are those of the inputs that have been opened so far.
+	inputEncodings parquet.Encodings
+
+	// tuners has an entry for each leaf, once the bin is being written.
+	tuners []parquet.Tuner
 
 	queue   *queue
 	scanned bool
@@ -59,7 +70,7 @@ type Bin struct {
 
 func (r *Rewriter) openBin(ctx context.Context, files []entry, nullable bool) (*Bin, error) {
 	nullable = nullable && !r.rules.EnforcesNotNull
-	b := &Bin{Rewriter: r, files: files, nullable: nullable, mappings: map[*parquet.Schema]*mapping{}}
+	b := &Bin{Rewriter: r, files: files, nullable: nullable, effort: r.Effort, mappings: map[*parquet.Schema]*mapping{}}
 	for _, file := range files {
 		b.InputBytes += file.Size()
 	}
@@ -82,6 +93,7 @@ func (b *Bin) write(ctx context.Context, method Method) (err error) {
 	if err != nil {
 		return err
 	}
+	b.tuners = make([]parquet.Tuner, len(b.Leaves()))
 	return method(ctx, b)
 }
 
@@ -96,6 +108,7 @@ func (b *Bin) mapInput(in *input) error {
 		}
 	}
 	in.mapping = b.mappings[in.Schema]
+	b.inputEncodings |= in.Encodings()
 	return nil
 }
 
@@ -148,9 +161,6 @@ func (b *Bin) Leaves() []*parquet.Node { return b.layout.Leaves }
 
 // Leaf is the output leaf of a primitive field.
 func (b *Bin) Leaf(f *schema.Field) *parquet.Node { return b.layout.nodes[f] }
-
-// Codec is what the outputs are compressed with.
-func (b *Bin) Codec() parquet.Codec { return b.codec }
 
 // EstimatedRows must be called before any scan. It is exact where the table counts every file's rows.
 func (b *Bin) EstimatedRows() int64 {

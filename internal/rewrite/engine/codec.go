@@ -23,10 +23,7 @@ func (b *Bin) chooseCodec(ctx context.Context) (parquet.Codec, error) {
 		}
 		return codec, nil
 	}
-	counts := codecCounts{large: map[parquet.Codec]float64{}, small: map[parquet.Codec]float64{}}
-	for _, in := range b.queue.opened {
-		counts.add(in, b.isSmall(in.entry.Size()))
-	}
+	counts := b.queue.openedCodecs()
 	for _, file := range b.queue.unopened {
 		isSmall := b.isSmall(file.Size())
 		if isSmall && counts.smallSeen > 0 {
@@ -41,6 +38,14 @@ func (b *Bin) chooseCodec(ctx context.Context) (parquet.Codec, error) {
 		in.close()
 	}
 	return counts.commonest(), nil
+}
+
+func (q *queue) openedCodecs() *codecCounts {
+	counts := &codecCounts{large: map[parquet.Codec]float64{}, small: map[parquet.Codec]float64{}}
+	for _, in := range q.opened {
+		counts.add(in, q.bin.isSmall(in.entry.Size()))
+	}
+	return counts
 }
 
 // codecCounts are the input bytes in each codec.

@@ -8,6 +8,20 @@ import (
 	"github.com/maintainer/maintainer/internal/parquet"
 )
 
+// isCopyable reports whether a piece is a large, whole row group that should stay one.
+func (m *merger) isCopyable(p *piece) bool {
+	group := &p.in.RowGroups[p.group]
+	stored, _ := groupBytes(group)
+	if p.rows != group.Rows || stored < copyBytes || p.in.codec() != m.codec || p.liveRows() != p.rows {
+		return false
+	}
+	if m.effort != parquet.Smallest {
+		return true
+	}
+	// Its pages are encoded again anyway, so it stays whole only to keep what readers skip by.
+	return isSorted(*p) || slices.ContainsFunc(group.Chunks, func(chunk parquet.Chunk) bool { return chunk.HasBloomFilter() })
+}
+
 // keepChunk returns one column of a window that is a whole row group. It keeps
 // the pages where it can, and the Bloom filter and the sort order too.
 func (m *merger) keepChunk(worker *Worker, room *GroupRoom, window *Window, leaf *parquet.Node) (*parquet.EncodedChunk, error) {
@@ -31,12 +45,12 @@ func (m *merger) keepChunk(worker *Worker, room *GroupRoom, window *Window, leaf
 // copyChunk returns nil where this column has to be encoded again.
 func (m *merger) copyChunk(worker *Worker, p *piece, leaf *parquet.Node) (*parquet.EncodedChunk, error) {
 	from := &p.in.mapping.sources[leaf.Column]
-	if !from.isUnchanged() || m.comesFromTable(leaf) {
+	if !from.isUnchanged() || m.comesFromTable(leaf) || m.effort == parquet.Smallest {
 		return nil, nil
 	}
 	defer worker.reader.Release()
 	m.startReading(worker, p.in, p.group, from.stored)
-	chunk, err := worker.reader.Copy(leaf, m.codec, m.rules.OnlyV1Pages)
+	chunk, err := worker.reader.Copy(leaf, m.style(), m.rules.OnlyV1Pages)
 	if err != nil || chunk == nil {
 		return nil, err
 	}

@@ -34,6 +34,8 @@ type OutputSettings struct {
 	// Compression is "" for that of the inputs.
 	Compression string
 
+	Effort parquet.Effort
+
 	// BloomFilter names the columns that get one.
 	BloomFilter []string
 
@@ -227,6 +229,7 @@ func (r *Rewriter) attempt(ctx context.Context, files []*table.File, method Meth
 		CubeTags:  bin.CubeTags,
 
 		SortOrderID:     bin.SortOrderID,
+		IsReordered:     bin.isReordered,
 		UsedNameMapping: bin.usedNameMapping(),
 	}
 	if err == nil && r.Verify {

@@ -27,7 +27,7 @@ func NewGroupRoom(bytes int64) *GroupRoom {
 type Feed func(sink func(*parquet.Vector) error) error
 
 // Encode makes a chunk of what feed gives. It stops with ErrGroupFull as soon as the room is used up.
-func (room *GroupRoom) Encode(worker *Worker, leaf *parquet.Node, codec parquet.Codec, feed Feed) (*parquet.EncodedChunk, error) {
+func (b *Bin) Encode(worker *Worker, room *GroupRoom, leaf *parquet.Node, feed Feed) (*parquet.EncodedChunk, error) {
 	var taken int64
 	takeUpTo := func(bytes int64) error {
 		left := room.left.Add(taken - bytes)
@@ -38,7 +38,7 @@ func (room *GroupRoom) Encode(worker *Worker, leaf *parquet.Node, codec parquet.
 		return nil
 	}
 	writer := &worker.Writer
-	writer.Reset(leaf, codec)
+	writer.ResetTo(leaf, b.style(), &b.tuners[leaf.Column])
 	err := feed(func(v *parquet.Vector) error {
 		if err := writer.Write(v); err != nil {
 			return err

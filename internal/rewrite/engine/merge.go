@@ -19,11 +19,12 @@ const (
 // errGroupUnfinished means that a row group outgrew its room after a part of it was written.
 var errGroupUnfinished = errors.New("a row group grew too large while it was written")
 
-// Merge is the Method that writes the rows in their order. Merged files
-// shrink, so it closes an output on the bytes written, not on those read.
+// Merge is the Method that writes the rows in their order, unless the bin MayReorder.
+// Merged files shrink, so it closes an output on the bytes written, not on those read.
 func Merge(ctx context.Context, bin *Bin) error {
 	m := merger{
 		Bin:             bin,
+		reorderer:       newReorderer(bin),
 		holdsGroups:     bin.hasOverflowed.Load(),
 		outputPerInput:  1,
 		maxRows:         maxGroupRows,
@@ -51,6 +52,9 @@ func Merge(ctx context.Context, bin *Bin) error {
 type merger struct {
 	*Bin
 	costs Costs
+
+	// reorderer is nil where the rows keep their order.
+	reorderer *reorderer
 
 	// holdsGroups means that no row group is written until all of it is known to fit.
 	holdsGroups bool
@@ -91,20 +95,17 @@ func (m *merger) fileIsFull() bool {
 	return isNearTarget && !m.restFits()
 }
 
-// isCopyable reports whether a piece is a large, whole row group in the right codec.
-func (m *merger) isCopyable(p *piece) bool {
-	group := &p.in.RowGroups[p.group]
-	stored, _ := groupBytes(group)
-	return p.rows == group.Rows && stored >= copyBytes && p.in.codec() == m.codec && p.liveRows() == p.rows
-}
-
 // nextWindow takes the rows of the next row group, and says whether they are an input's that can be copied.
 func (m *merger) nextWindow() (window *Window, isCopy bool) {
 	next := &m.queue.pieces[0]
 	if m.isCopyable(next) && !m.mustEncode && m.FileBytes()+next.bytes <= m.maxFileBytes {
 		return m.queue.takeWhole(), true
 	}
-	return m.queue.take(m.windowBudget(), m.maxRows, m.isCopyable), false
+	maxRows := m.maxRows
+	if m.reorderer != nil {
+		maxRows = min(maxRows, m.maxReorderedRows())
+	}
+	return m.queue.take(m.windowBudget(), maxRows, m.isCopyable), false
 }
 
 // windowBudget is how many bytes of input the next row group should take.
@@ -141,14 +142,21 @@ func (m *merger) writeRowGroup(ctx context.Context) error {
 		return m.encodeChunk(worker, room, window, leaf, false)
 	}
 	var err error
-	switch window.Rows {
-	case 0:
+	switch {
+	case window.Rows == 0:
 		m.Advance(window.Bytes)
 		return nil
-	case 1:
+	case window.Rows == 1:
 		err = m.WriteOneRow(ctx, makeChunk)
+	case m.reorderer != nil && !isCopy:
+		err = m.writeInBestOrder(ctx, window, NewGroupRoom(roomBytes), makeChunk)
 	default:
 		err = m.writeRows(ctx, NewGroupRoom(roomBytes), makeChunk)
+	}
+	if errors.Is(err, errColumnTooLarge) {
+		m.queue.putBack(window)
+		m.reorderer = nil
+		return nil
 	}
 	m.mustEncode = errors.Is(err, ErrGroupFull)
 	if m.mustEncode {
@@ -162,6 +170,23 @@ func (m *merger) writeRowGroup(ctx context.Context) error {
 	m.Advance(window.Bytes)
 	m.learnFrom(window, m.FileBytes()-sizeBefore)
 	return nil
+}
+
+// writeInBestOrder uses inOrder where the rows do best as they are.
+func (m *merger) writeInBestOrder(ctx context.Context, window *Window, room *GroupRoom, inOrder ChunkMaker) error {
+	order, err := m.reorderer.orderOf(ctx, window)
+	if err != nil {
+		return err
+	}
+	if order == nil {
+		return m.writeRows(ctx, room, inOrder)
+	}
+	// Nothing is written early, since any column may yet prove too large to reorder.
+	err = m.writeRowsIfTheyFit(ctx, room, m.reorderer.chunkMaker(window, order))
+	if err == nil {
+		m.isReordered = true
+	}
+	return err
 }
 
 // learnFrom sizes the next row group by the last.
@@ -225,10 +250,10 @@ func (m *merger) writeRowsIfTheyFit(ctx context.Context, room *GroupRoom, makeCh
 }
 
 // encodeChunk encodes one column of a window. With addBloom it gets a Bloom filter even if none was asked for.
-func (m *merger) encodeChunk(worker *Worker, room *GroupRoom, window *Window, leaf *parquet.Node, addBloom bool) (*parquet.EncodedChunk, error) {
+func (b *Bin) encodeChunk(worker *Worker, room *GroupRoom, window *Window, leaf *parquet.Node, addBloom bool) (*parquet.EncodedChunk, error) {
 	encoded := *leaf
 	encoded.Bloom = leaf.Bloom || addBloom
-	return room.Encode(worker, &encoded, m.codec, func(sink func(*parquet.Vector) error) error {
+	return b.Encode(worker, room, &encoded, func(sink func(*parquet.Vector) error) error {
 		return window.Read(worker, leaf, sink)
 	})
 }

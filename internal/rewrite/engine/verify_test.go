@@ -30,7 +30,7 @@ func faulty(damage func(values []int64)) Method {
 				if leaf.Column == 1 {
 					damage(parquet.As[int64](column.Values.Data))
 				}
-				worker.Writer.Reset(leaf, b.Codec())
+				worker.Writer.Reset(leaf, b.codec)
 				err = errors.Join(err, worker.Writer.Write(&column))
 				chunk, finishErr := worker.Writer.Finish()
 				if err := errors.Join(err, finishErr, b.WriteChunk(ctx, chunk)); err != nil {

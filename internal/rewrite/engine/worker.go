@@ -26,6 +26,10 @@ type Worker struct {
 	generated parquet.Vector
 	converted parquet.Values
 
+	// These are for reordering rows.
+	whole     wholeColumn
+	estimator parquet.Estimator
+
 	// dict is an input's dictionary after conversion, and dictSource is that input dictionary's ID.
 	dict       parquet.Dictionary
 	dictSource uint64

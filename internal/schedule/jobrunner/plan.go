@@ -6,6 +6,7 @@ import (
 	"github.com/maintainer/maintainer/compact"
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/observe/reports"
+	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/planned"
 	"github.com/maintainer/maintainer/internal/rewrite"
 	"github.com/maintainer/maintainer/internal/table"
@@ -47,6 +48,14 @@ func (s *Session) plan(ctx context.Context, order jobs.Order) (planner.Rewrite, 
 	if err != nil {
 		return planner.Rewrite{}, err
 	}
+	// A pass leaves outdated files to its compaction.
+	takesOutdated := order.Job == jobs.Compact || order.Job == jobs.ZOrder && !request.Pass
+	if takesOutdated && request.Policy.Compact.Outdated && !order.Full {
+		request.Outdated, err = s.findOutdated(ctx, request)
+		if err != nil {
+			return planner.Rewrite{}, err
+		}
+	}
 	switch order.Job {
 	case jobs.ZOrder:
 		return planner.Cluster(request)
@@ -86,7 +95,8 @@ func (s *Session) planRequest(ctx context.Context, order jobs.Order) (planner.Re
 		request.Table = table.Without(snapshot, s.isSetAside)
 	}
 	s.Terms.Supervisor.Narrow(order.Job, &request)
-	if !order.Full && (order.Job == jobs.ZOrder || Clusters(snapshot, policy)) {
+	mayReorder := order.Job != jobs.ZOrder && planned.EffortByName(policy.Compact.Effort) == parquet.Smallest
+	if mayReorder || !order.Full && (order.Job == jobs.ZOrder || Clusters(snapshot, policy)) {
 		request.SortedElsewhere, err = s.Table.SortedElsewhere(ctx)
 	}
 	return request, err

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/internal/jobs"
+	"github.com/maintainer/maintainer/internal/schedule/tablestate"
 	"github.com/maintainer/maintainer/internal/store"
 	"github.com/maintainer/maintainer/planner"
 	"github.com/maintainer/maintainer/policies"
@@ -52,6 +53,10 @@ type Supervisor interface {
 	// Narrow may change what a rewrite is planned from.
 	Narrow(job jobs.Name, request *planner.Request)
 
+	// FooterCheck is how far the search for outdated files has got, and RecordFooterCheck moves it on.
+	FooterCheck() tablestate.FooterCheck
+	RecordFooterCheck(check tablestate.FooterCheck)
+
 	// Postpone takes out of a plan the bins that should not be rewritten now.
 	// isFirst is false for the plans that a job makes after it has begun.
 	Postpone(ctx context.Context, job jobs.Name, plan *planner.Rewrite, isFirst bool) ([]Backlog, error)
@@ -69,6 +74,8 @@ type unsupervised struct{}
 func (unsupervised) Permit(context.Context) error                { return nil }
 func (unsupervised) BeforeLoadingFiles(context.Context) error    { return nil }
 func (unsupervised) Narrow(jobs.Name, *planner.Request)          {}
+func (unsupervised) FooterCheck() tablestate.FooterCheck         { return tablestate.FooterCheck{} }
+func (unsupervised) RecordFooterCheck(tablestate.FooterCheck)    {}
 func (unsupervised) Claim(jobs.Name, *planner.Rewrite) []Backlog { return nil }
 
 func (unsupervised) Postpone(context.Context, jobs.Name, *planner.Rewrite, bool) ([]Backlog, error) {

@@ -108,6 +108,9 @@ func (c compactChore) isLeftToSort() bool {
 	if len(t.Report.Jobs[i].Bins) > 0 {
 		return true
 	}
+	if t.Policy.Compact.Outdated {
+		return false
+	}
 	// After a sort, compaction is still what rids clustered files of deleted rows.
 	snapshot := t.table.LoadedFiles()
 	return snapshot == nil || !slices.ContainsFunc(snapshot.Files(), func(file *table.File) bool { return file.DeletionVector() != nil })

@@ -46,6 +46,9 @@ type simulation struct {
 	rows   []int64 // the model, in order
 	past   []version
 	story  []string
+
+	// reorders means that the files have enough rows, in no order, for a merge at the smallest effort to sort them.
+	reorders bool
 }
 
 type version struct {
@@ -62,6 +65,7 @@ func (s *simulation) Fatalf(format string, args ...any) {
 
 func newSimulation(t *testing.T, seed int) *simulation {
 	s := &simulation{T: t, seed: seed, random: rand.New(rand.NewPCG(uint64(seed), 0)), rows: []int64{}}
+	s.reorders = seed%5 == 4
 	options := withVectors
 	options.Partitioned = seed%2 == 0
 	s.table = tabletest.New(s, options)
@@ -112,7 +116,15 @@ func (s *simulation) retained() []version {
 }
 
 func (s *simulation) append() {
-	add := s.table.Append([]string{"a", "b"}[s.random.IntN(2)], 2+s.random.IntN(5))
+	part := []string{"a", "b"}[s.random.IntN(2)]
+	var add tabletest.Add
+	if s.reorders {
+		add = s.table.AppendIn(part, 260, func(ids []int64) {
+			s.random.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
+		})
+	} else {
+		add = s.table.Append(part, 2+s.random.IntN(5))
+	}
 	s.rows = append(s.rows, s.table.IDs(add)...)
 	s.check("append")
 }
@@ -232,7 +244,11 @@ func (s *simulation) do(depth int, order jobs.Order) {
 	runner := runnerFor(s.table.Open(store))
 	runner.Resources.Threads = 1
 	s.story = append(s.story, fmt.Sprintf("%d starts %s", depth, order.Job))
-	report := runner.Do(s.Context(), settings(s, "zorder.by: id", "compact.target_size: 1KiB"), order)
+	policy := settings(s, "zorder.by: id", "compact.target_size: 1KiB")
+	if s.reorders {
+		policy = settings(s, "zorder.by: id", "compact.effort: smallest")
+	}
+	report := runner.Do(s.Context(), policy, order)
 	// A job may stop when the log is cleaned under it, and for no other reason.
 	cleaned := strings.Contains(report.Error, delta.ErrStale.Error()) || strings.Contains(report.Error, logdir.Dir)
 	if report.Error != "" && (!cleaned || !slices.Contains(s.story, "1 starts clean-log")) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/schedule/jobrunner"
+	"github.com/maintainer/maintainer/internal/schedule/tablestate"
 	"github.com/maintainer/maintainer/internal/text/units"
 	"github.com/maintainer/maintainer/planner"
 )
@@ -36,6 +37,12 @@ func (s supervisor) Narrow(job jobs.Name, request *planner.Request) {
 		id := t.session.Registered.ID()
 		request.Owns = func(partition string) bool { return t.runner.Shard.Owns(id + "\x00" + partition) }
 	}
+}
+
+func (s supervisor) FooterCheck() tablestate.FooterCheck { return s.turn.State.Footers }
+
+func (s supervisor) RecordFooterCheck(check tablestate.FooterCheck) {
+	s.turn.State.SetFooterCheck(check)
 }
 
 func (s supervisor) Postpone(ctx context.Context, job jobs.Name, plan *planner.Rewrite, isFirst bool) ([]jobrunner.Backlog, error) {

@@ -59,6 +59,8 @@ type State struct {
 	// DeferredSince is since when each job has had work left over.
 	DeferredSince map[jobs.Name]time.Time `json:"put_off,omitempty"`
 
+	Footers FooterCheck `json:"footers,omitzero"`
+
 	Faults
 	Fit
 
@@ -154,6 +156,7 @@ func (s *State) SetShard(shard string) {
 		return
 	}
 	maps.DeleteFunc(s.LastRun, func(job jobs.Name, _ time.Time) bool { return job.Rewrites() })
+	s.Footers = FooterCheck{}
 	s.Shard = shard
 }
 

@@ -59,11 +59,17 @@ func (table *Table) Write(part string, ids ...int64) Add {
 
 // Append commits a file of rows with new ids.
 func (table *Table) Append(part string, rows int) Add {
+	return table.AppendIn(part, rows, func([]int64) {})
+}
+
+// AppendIn is Append for ids in the order that arrange gives them.
+func (table *Table) AppendIn(part string, rows int, arrange func(ids []int64)) Add {
 	ids := make([]int64, rows)
 	for i := range ids {
 		ids[i] = table.nextID
 		table.nextID++
 	}
+	arrange(ids)
 	add := table.Write(part, ids...)
 	table.Commit(add.Action())
 	return add

@@ -114,18 +114,21 @@ def test_large_row_groups_are_copied_whole(maintainer, tmp_path):
 
 
 @pytest.mark.parametrize("job", [COMPACT, ZORDER], ids=" ".join)
-def test_newer_encodings_are_read_but_not_written(maintainer, tmp_path, job):
+@pytest.mark.parametrize("effort", ["fast", "balanced"])
+def test_newer_encodings_are_written_only_as_the_inputs_allow(maintainer, tmp_path, job, effort):
     table = tmp_path / "table"
     rs_large.newer_encodings(table)
     rows, before = rs.rows(table), log.live_files(table)
     assert parquet.encodings(before) >= NEWER_ENCODINGS
 
-    maintainer.rewrite(table, *job)
+    maintainer.rewrite(table, *job, "--effort", effort)
 
     after = log.live_files(table)
     assert rs.rows(table) == rows
     assert duck.differing_ids(before, after) == []
-    assert not parquet.encodings(after) & NEWER_ENCODINGS
+    written = parquet.encodings(after) & NEWER_ENCODINGS
+    assert "BYTE_STREAM_SPLIT" not in written
+    assert bool(written) == (effort == "balanced")
 
 
 def test_pages_have_checksums(maintainer, tmp_path):

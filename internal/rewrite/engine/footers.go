@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"github.com/maintainer/maintainer/internal/parallel"
@@ -19,35 +20,52 @@ func (r *Rewriter) WithDroppedColumns(ctx context.Context, files []*table.File) 
 	if !r.schema.MayHaveDroppedColumns {
 		return nil, nil
 	}
+	return r.filesWhere(ctx, files, func(in *input, _ *layout) (bool, error) { return in.mapping.hasDroppedColumn, nil })
+}
+
+// A footerTest is given a file with its mapping to a layout. It may be called concurrently.
+type footerTest func(in *input, to *layout) (bool, error)
+
+// filesWhere returns the files that pass a test, and those that cannot be put to it.
+func (r *Rewriter) filesWhere(ctx context.Context, files []*table.File, test footerTest) (map[*table.File]bool, error) {
 	current, err := r.newLayout(nil, true)
 	if err != nil {
 		return nil, err
 	}
-	found := map[*table.File]bool{}
+	var mu sync.Mutex
 	mappings := map[*parquet.Schema]*mapping{}
-	judge := func(i int, stored *parquet.Schema) error {
-		if stored != nil && mappings[stored] == nil {
-			// An error leaves the mapping nil.
-			mappings[stored], _ = r.newMapping(current, stored, nil)
+	passes := func(ctx context.Context, file *table.File) (bool, error) {
+		in, err := r.openFooter(ctx, entry{File: file}, false)
+		if err != nil {
+			return false, err
 		}
-		if mappings[stored] == nil || mappings[stored].hasDroppedColumn {
-			found[files[i]] = true
+		defer in.close()
+		mu.Lock()
+		if mappings[in.Schema] == nil {
+			mappings[in.Schema], err = r.newMapping(current, in.Schema, nil)
 		}
-		return nil
+		in.mapping = mappings[in.Schema]
+		mu.Unlock()
+		if err != nil {
+			return false, err
+		}
+		return test(in, current)
 	}
+
+	found := map[*table.File]bool{}
 	var storeErrors atomic.Int64
-	inOrder := parallel.InOrder[*parquet.Schema]{Take: judge}
 	err = parallel.Each(ctx, len(files), cap(r.opening), func(ctx context.Context, i int) error {
-		in, err := r.openFooter(ctx, entry{File: files[i]}, false)
+		hasPassed, err := passes(ctx, files[i])
 		storeIsDown := isStoreError(err) && storeErrors.Add(1) > maxUnreadableFooters
 		if err != nil && (ctx.Err() != nil || storeIsDown) {
 			return err
 		}
-		if err != nil {
-			return inOrder.Put(i, nil)
+		if hasPassed || err != nil {
+			mu.Lock()
+			defer mu.Unlock()
+			found[files[i]] = true
 		}
-		defer in.close()
-		return inOrder.Put(i, in.Schema)
+		return nil
 	})
 	return found, err
 }

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/klauspost/compress/huff0"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -16,22 +15,6 @@ func noise(random *rand.Rand, size, symbols int) []byte {
 		data[i] = byte(min(random.IntN(symbols), random.IntN(2*symbols)))
 	}
 	return data
-}
-
-func TestHuffmanFramesAreZstd(t *testing.T) {
-	random, scratch := rand.New(rand.NewPCG(1, 1)), new(huff0.Scratch)
-	for _, size := range []int{1, 13, 4095, 4096, 70_000, zstdBlockBytes, zstdBlockBytes + 1, 3*zstdBlockBytes - 1} {
-		for _, symbols := range []int{1, 2, 16, 130, 256} {
-			src := noise(random, size, symbols)
-			frame := appendHuffmanFrame(nil, src, scratch)
-			if got, err := decompress(format.Zstd, frame, size, new([]byte)); err != nil || !bytes.Equal(got, src) {
-				t.Errorf("%d bytes of %d symbols: %v", size, symbols, err)
-			}
-			if size > 4096 && symbols == 16 && len(frame) > size*55/100 {
-				t.Errorf("%d bytes of 16 symbols take %d", size, len(frame))
-			}
-		}
-	}
 }
 
 func TestHabitsFollowTheData(t *testing.T) {
