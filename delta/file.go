@@ -6,8 +6,8 @@ import (
 	"github.com/maintainer/maintainer/internal/text/jsonscan"
 )
 
-// A File is a live data file. A table may have millions, so it takes 56 bytes
-// and a part of its path, and has no statistics. A *File has these methods:
+// A File is a live data file. A table may have millions, so one takes about 60
+// bytes with its path, and has no statistics. A *File has these methods:
 //
 //	Path() string                     its URI, as the log spells it
 //	Size() int64                      in bytes
@@ -50,7 +50,7 @@ type Pair = table.Pair
 // Partition returns a copy of the action's partition values.
 func (a *FileAction) Partition() *Partition { return table.NewPartition(a.PartitionValues) }
 
-// spareFiles is how many removed files a small snapshot may hold on to, since one slab has as many.
+// spareFiles is how many removed files a small snapshot may hold on to, since they cost less than reading it again.
 const spareFiles = 1024
 
 // A fileBuilder makes Files from add actions.

@@ -3,8 +3,7 @@ package table
 import (
 	"bytes"
 	"encoding/binary"
-	"reflect"
-	"strings"
+	"slices"
 
 	"github.com/maintainer/maintainer/internal/table/schema"
 )
@@ -13,15 +12,19 @@ import (
 // other writers' tags differ from file to file and would double its size.
 const tagPrefix = "maintainer."
 
-// A slab is one allocation for many files, or for their paths.
+// A slab is one allocation for some of a partition's Files, and a page is one for their packed bytes.
 const (
-	minSlabFiles     = 8
-	maxSlabFiles     = 1024
-	slabBytesPerPath = 48
+	minSlabFiles = 4
+	maxSlabFiles = 256
+
+	// slabShare keeps the unused part of a partition's slab to one in so many of its files.
+	slabShare = 16
 )
 
 // These are rough sizes in memory.
 const (
+	fileBytes   = 16
+	traitsBytes = 64
 	vectorBytes = 128
 	mapBytes    = 512
 )
@@ -47,15 +50,26 @@ type FileRecord struct {
 // A FileBuilder makes Files in slabs, which the collector scans cheaply. Its
 // zero value is ready.
 type FileBuilder struct {
-	spareFiles  []File
-	spareExtras []extras
-	paths       *strings.Builder
-	partitions  map[string]*sharedPartition
+	partitions  map[string]*growingPartition
 	clusterings map[string]*clustering
-	scratch     []byte
+
+	// These are working memory.
+	scratch []byte
+	path    []byte
 
 	built int
 	bytes int64
+}
+
+// A growingPartition keeps its files side by side in memory, since a plan goes through them together.
+type growingPartition struct {
+	sharedPartition
+	built      int
+	spareFiles []File
+
+	// latest are the traits of the last file without a vector. Their page is filled up to used.
+	latest *traits
+	used   int
 }
 
 // Built counts the files that have been built.
@@ -67,72 +81,86 @@ func (b *FileBuilder) Bytes() int64 { return b.bytes }
 // Build copies what it needs from the record's slices, so the caller may reuse them.
 func (b *FileBuilder) Build(record *FileRecord) *File {
 	if b.partitions == nil {
-		b.partitions = map[string]*sharedPartition{}
+		b.partitions = map[string]*growingPartition{}
 		b.clusterings = map[string]*clustering{}
 	}
 	partition := b.partitionOf(record)
-	f := fromSlab(b, &b.spareFiles)
-	*f = File{
-		path:      b.keepPath(record.Path, partition.firstPath),
-		size:      record.Size,
-		modified:  max(record.ModificationTime, 0),
-		rows:      record.Rows,
-		partition: partition,
-		extras:    b.extrasOf(record),
-	}
+	clustering := b.clusteringOf(record)
+	offset := b.keep(partition, b.pack(record, partition.firstPath))
+	f := b.newFile(partition)
+	*f = File{traits: b.traitsOf(partition, clustering, record.DeletionVector), offset: offset}
+	return f
+}
+
+// pack returns bytes that are valid until the builder's next step.
+func (b *FileBuilder) pack(record *FileRecord, modelPath string) packedFile {
+	rows := record.Rows
 	// A file with deleted rows is not empty, whatever the table says.
-	if f.rows == 0 && f.DeletedRows() > 0 {
-		f.rows = Null
+	if rows == 0 && record.DeletionVector != nil && record.DeletionVector.Cardinality > 0 {
+		rows = Null
 	}
+	b.path = appendPacked(b.path[:0], record.Path, modelPath)
+	b.scratch = appendPackedFile(b.scratch[:0], [numberCount]int64{
+		sizeNumber:       record.Size,
+		modifiedNumber:   max(record.ModificationTime, 0),
+		rowsNumber:       rows,
+		baseRowIDNumber:  record.BaseRowID,
+		rowVersionNumber: record.DefaultRowCommitVersion,
+		pathBytesNumber:  int64(len(b.path)),
+	}, b.path)
+	return b.scratch
+}
+
+// newSlab grows with the partition, since a lake keeps thousands of small ones.
+// It has room for some items for each file, and for whatever more the allocator rounds that up to.
+func newSlab[T any](p *growingPartition, itemsPerFile int) []T {
+	files := min(max(p.built/slabShare, minSlabFiles), maxSlabFiles)
+	slab := slices.Grow([]T(nil), files*itemsPerFile)
+	return slab[:cap(slab)]
+}
+
+// keep copies a file to the partition's latest page, and returns where it is.
+func (b *FileBuilder) keep(p *growingPartition, packed packedFile) (offset int) {
+	if p.latest == nil || p.used+len(packed) > len(p.latest.page) {
+		p.latest = &traits{page: newSlab[byte](p, len(packed)), partition: &p.sharedPartition, clustering: noClustering}
+		p.used = 0
+		b.bytes += traitsBytes + int64(len(p.latest.page))
+	}
+	offset = p.used
+	p.used += copy(p.latest.page[offset:], packed)
+	return offset
+}
+
+func (b *FileBuilder) newFile(p *growingPartition) *File {
+	if len(p.spareFiles) == 0 {
+		p.spareFiles = newSlab[File](p, 1)
+		b.bytes += fileBytes * int64(len(p.spareFiles))
+	}
+	f := &p.spareFiles[0]
+	p.spareFiles = p.spareFiles[1:]
+	p.built++
 	b.built++
 	return f
 }
 
-// slabFiles grows with the table, since a lake keeps thousands of small ones.
-func (b *FileBuilder) slabFiles() int { return min(max(b.built, minSlabFiles), maxSlabFiles) }
-
-func fromSlab[T any](b *FileBuilder, slab *[]T) *T {
-	if len(*slab) == 0 {
-		*slab = make([]T, b.slabFiles())
-		b.bytes += int64(len(*slab)) * int64(reflect.TypeFor[T]().Size())
+// traitsOf is for a file in the partition's latest page.
+func (b *FileBuilder) traitsOf(p *growingPartition, clustering *clustering, vector *DeletionVector) *traits {
+	if vector == nil && clustering == p.latest.clustering {
+		return p.latest
 	}
-	item := &(*slab)[0]
-	*slab = (*slab)[1:]
-	return item
+	changed := new(*p.latest)
+	changed.clustering = clustering
+	changed.vector = vector
+	b.bytes += traitsBytes
+	if vector == nil {
+		p.latest = changed
+	} else {
+		b.bytes += vectorBytes + int64(len(vector.PathOrInlineDv))
+	}
+	return changed
 }
 
-func (b *FileBuilder) keepPath(path []byte, model string) PackedPath {
-	b.scratch = appendPacked(b.scratch[:0], path, model)
-	packed := b.scratch
-	if b.paths == nil || b.paths.Cap()-b.paths.Len() < len(packed) {
-		b.paths = new(strings.Builder)
-		b.paths.Grow(max(b.slabFiles()*slabBytesPerPath, len(packed)))
-		b.bytes += int64(b.paths.Cap())
-	}
-	start := b.paths.Len()
-	b.paths.Write(packed)
-	return PackedPath(b.paths.String()[start:])
-}
-
-func (b *FileBuilder) extrasOf(record *FileRecord) *extras {
-	wanted := extras{
-		vector:     record.DeletionVector,
-		clustering: b.clusteringOf(record),
-		baseRowID:  record.BaseRowID,
-		rowVersion: record.DefaultRowCommitVersion,
-	}
-	if wanted == *noExtras {
-		return noExtras
-	}
-	if wanted.vector != nil {
-		b.bytes += vectorBytes + int64(len(wanted.vector.PathOrInlineDv))
-	}
-	kept := fromSlab(b, &b.spareExtras)
-	*kept = wanted
-	return kept
-}
-
-func (b *FileBuilder) partitionOf(record *FileRecord) *sharedPartition {
+func (b *FileBuilder) partitionOf(record *FileRecord) *growingPartition {
 	b.scratch = b.scratch[:0]
 	for _, pair := range record.PartitionValues {
 		b.scratch = appendPair(b.scratch, pair)
@@ -140,10 +168,10 @@ func (b *FileBuilder) partitionOf(record *FileRecord) *sharedPartition {
 	if known := b.partitions[string(b.scratch)]; known != nil {
 		return known
 	}
-	partition := &sharedPartition{
+	partition := &growingPartition{sharedPartition: sharedPartition{
 		Partition: *NewPartition(record.PartitionValues),
 		firstPath: string(record.Path),
-	}
+	}}
 	b.partitions[string(b.scratch)] = partition
 	b.bytes += mapBytes + int64(len(record.Path))
 	return partition

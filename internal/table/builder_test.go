@@ -2,8 +2,13 @@ package table
 
 import (
 	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
 	"testing"
 	"unsafe"
+
+	"github.com/google/uuid"
 )
 
 func pair(key, value string) Pair { return Pair{Key: []byte(key), Value: []byte(value)} }
@@ -40,6 +45,39 @@ func TestAFileKeepsItsRecordAfterTheBuffersAreReused(t *testing.T) {
 	}
 }
 
+func TestFilesThatShareAPageKeepTheirOwnRecords(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	number := func() int64 {
+		return []int64{Null, Null + 1, -1, 0, 63, 64, math.MaxInt64, random.Int64() >> random.IntN(63)}[random.IntN(8)]
+	}
+	var builder FileBuilder
+	wanted := map[*File]string{}
+	for i := range 5000 {
+		given := record(fmt.Sprint(strings.Repeat("x", random.IntN(3)*200), i), pair("day", fmt.Sprint(random.IntN(3))))
+		given.Size = number()
+		given.ModificationTime = max(number(), 0)
+		given.Rows = number()
+		given.BaseRowID = number()
+		given.DefaultRowCommitVersion = number()
+		given.ClusteringProvider = []byte([]string{"", "", "a", "b"}[random.IntN(4)])
+		if random.IntN(4) == 0 {
+			given.DeletionVector = &DeletionVector{PathOrInlineDv: fmt.Sprint(i)}
+		}
+		f := builder.Build(given)
+		wanted[f] = fmt.Sprintln(string(given.Path), string(given.PartitionValues[0].Value), given.Size, given.ModificationTime,
+			given.Rows, given.BaseRowID, given.DefaultRowCommitVersion, string(given.ClusteringProvider), given.DeletionVector.ID())
+		// The files beside this one must not get its deletes.
+		SetDeletes(builder.Build(given), &Deletes{Known: DeletionVector{PathOrInlineDv: "another's"}})
+	}
+	for f, want := range wanted {
+		got := fmt.Sprintln(f.Path(), f.Partition().Value("day"), f.Size(), f.ModificationTime(),
+			f.Rows(), f.BaseRowID(), f.DefaultRowCommitVersion(), f.ClusteringProvider(), f.DeletionVector().ID())
+		if got != want {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestOnlyFilesWhoseValuesAreSpelledAlikeShareAPartition(t *testing.T) {
 	var builder FileBuilder
 	spellings := [][]Pair{
@@ -73,15 +111,20 @@ func TestAFileWithDeletedRowsIsNotTakenAsEmpty(t *testing.T) {
 }
 
 func TestAFileTakesLittleMemory(t *testing.T) {
-	if size := unsafe.Sizeof(File{}); size > 56 {
+	if size := unsafe.Sizeof(File{}); size > fileBytes {
 		t.Errorf("a File takes %d bytes", size)
 	}
 	const files = 20_000
 	var builder FileBuilder
 	for i := range files {
-		builder.Build(record(fmt.Sprintf("day=1/part-%08d.snappy.parquet", i), pair("day", "1")))
+		name := fmt.Sprintf("day=1/part-%05d-%s-c000.snappy.parquet", i%200, uuid.NewSHA1(uuid.Nil, fmt.Append(nil, i)))
+		given := record(name, pair("day", "1"))
+		given.Size = 100 << 20
+		given.ModificationTime = 1_700_000_000_000
+		given.Rows = 1_000_000
+		builder.Build(given)
 	}
-	if each := builder.Bytes() / int64(builder.Built()); builder.Built() != files || each < 56 || each > 70 {
+	if each := builder.Bytes() / int64(builder.Built()); builder.Built() != files || each < 50 || each > 62 {
 		t.Errorf("%d files take %d bytes each", builder.Built(), each)
 	}
 	next := record("day=1/part-x.snappy.parquet", pair("day", "1"))

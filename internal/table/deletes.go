@@ -35,45 +35,36 @@ type Deletes struct {
 // WithDeletes returns a file with those deletes, or for nil with none. It makes a copy unless the file
 // has them already. Files with the same counts may share their deletes.
 func WithDeletes(file *File, deletes *Deletes) *File {
-	if file.extras.deletes == deletes {
+	if file.traits.deletes == deletes {
 		return file
 	}
-	// One allocation for both takes less memory than two.
-	copied := &struct {
-		file   File
-		extras extras
-	}{*file, *file.extras}
-	copied.file.extras = &copied.extras
-	copied.extras.setDeletes(deletes)
-	return &copied.file
+	return SetDeletes(new(*file), deletes)
 }
 
 // SetDeletes is WithDeletes for a file that nobody else holds yet, and so needs no copy.
 func SetDeletes(file *File, deletes *Deletes) *File {
-	if file.extras == noExtras {
-		return WithDeletes(file, deletes)
+	if file.traits.deletes == deletes {
+		return file
 	}
-	file.extras.setDeletes(deletes)
+	own := *file.traits
+	own.deletes = deletes
+	own.vector = nil
+	if deletes != nil {
+		own.vector = &deletes.Known
+	}
+	file.traits = &own
 	return file
 }
 
-func (e *extras) setDeletes(deletes *Deletes) {
-	e.deletes = deletes
-	e.vector = nil
-	if deletes != nil {
-		e.vector = &deletes.Known
-	}
-}
-
 // DeletesOf returns nil unless the file was given some.
-func DeletesOf(file *File) *Deletes { return file.extras.deletes }
+func DeletesOf(file *File) *Deletes { return file.traits.deletes }
 
 // PossibleDeletes is a file's DeletedRows, or an estimate where its table does not count them.
 func PossibleDeletes(file *File) int64 {
-	if file.extras.deletes == nil {
+	if file.traits.deletes == nil {
 		return file.DeletedRows()
 	}
-	return file.extras.deletes.Possible
+	return file.traits.deletes.Possible
 }
 
 // DeleteFiles is implemented by a Snapshot whose files may have Deletes.

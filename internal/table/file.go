@@ -13,17 +13,24 @@ const Null = math.MinInt64
 // OwnProvider is the ClusteringProvider of the files that we have clustered.
 const OwnProvider = "maintainer"
 
-// A File is a live data file. A table may have millions, so it takes 56 bytes
-// and a part of its path: it has no statistics, and shares what files have in common.
+// A File is a live data file. A table may have millions, so one takes about 60
+// bytes with its path: it has no statistics, and shares what files have in common.
 //
 // Programs know this type as delta.File, so every exported method is promised for good.
 type File struct {
-	path      PackedPath
-	size      int64
-	modified  int64
-	rows      int64
-	partition *sharedPartition
-	extras    *extras
+	traits *traits
+
+	// offset is where in the traits' page the file is packed.
+	offset int
+}
+
+// traits are as a rule shared by many files that follow each other in a partition.
+type traits struct {
+	page       []byte
+	partition  *sharedPartition
+	clustering *clustering
+	vector     *DeletionVector
+	deletes    *Deletes
 }
 
 // A sharedPartition is held once for all the files of a partition.
@@ -34,75 +41,70 @@ type sharedPartition struct {
 	firstPath string
 }
 
-// extras are what most files lack, and so share as noExtras.
-type extras struct {
-	vector     *DeletionVector
-	deletes    *Deletes
-	clustering *clustering
-	baseRowID  int64
-	rowVersion int64
-}
-
 // A clustering is held once for all the files of one sort.
 type clustering struct {
 	provider string
 	tags     map[string]string
 }
 
-var (
-	noClustering = &clustering{}
-	noExtras     = &extras{clustering: noClustering, baseRowID: Null, rowVersion: Null}
-)
+var noClustering = &clustering{}
+
+func (f *File) packed() packedFile { return f.traits.page[f.offset:] }
 
 // Path is the file's location, spelled as the table records it.
-func (f *File) Path() string { return f.path.Unpack(f.partition.firstPath) }
+func (f *File) Path() string {
+	var room [usualPathBytes]byte
+	return string(AppendPath(room[:0], f))
+}
 
 // AppendPath appends a file's Path to dst, which saves an allocation for each file.
-func AppendPath(dst []byte, f *File) []byte { return f.path.appendTo(dst, f.partition.firstPath) }
+func AppendPath(dst []byte, f *File) []byte {
+	return appendUnpacked(dst, f.packed().path(), f.traits.partition.firstPath)
+}
 
 // Size is in bytes.
-func (f *File) Size() int64 { return f.size }
+func (f *File) Size() int64 { return f.packed().number(sizeNumber) }
 
 // ModificationTime is in milliseconds since 1970.
-func (f *File) ModificationTime() int64 { return f.modified }
+func (f *File) ModificationTime() int64 { return f.packed().number(modifiedNumber) }
 
 // Rows counts the stored rows, deleted ones too. It is Null where the table does
 // not say. Some converters record 0 for every file, so only the file can confirm a 0.
-func (f *File) Rows() int64 { return f.rows }
+func (f *File) Rows() int64 { return f.packed().number(rowsNumber) }
 
 // DeletedRows counts the stored rows that are no longer part of the table.
 // In a format that does not count them all, it has those that are known.
 func (f *File) DeletedRows() int64 {
-	if f.extras.vector == nil {
+	if f.traits.vector == nil {
 		return 0
 	}
-	return f.extras.vector.Cardinality
+	return f.traits.vector.Cardinality
 }
 
 // Partition is shared by the files whose values are spelled alike.
-func (f *File) Partition() *schema.Partition { return &f.partition.Partition }
+func (f *File) Partition() *schema.Partition { return &f.traits.partition.Partition }
 
 // DeletionVector is nil where no row is deleted.
-func (f *File) DeletionVector() *DeletionVector { return f.extras.vector }
+func (f *File) DeletionVector() *DeletionVector { return f.traits.vector }
 
 // BaseRowID is the id of the first row, unless the file stores one. It is Null
 // where the table does not track rows.
-func (f *File) BaseRowID() int64 { return f.extras.baseRowID }
+func (f *File) BaseRowID() int64 { return f.packed().number(baseRowIDNumber) }
 
 // DefaultRowCommitVersion is the version that first added the file, or Null.
-func (f *File) DefaultRowCommitVersion() int64 { return f.extras.rowVersion }
+func (f *File) DefaultRowCommitVersion() int64 { return f.packed().number(rowVersionNumber) }
 
 // ClusteringProvider names the engine that clustered the file, or is empty.
-func (f *File) ClusteringProvider() string { return f.extras.clustering.provider }
+func (f *File) ClusteringProvider() string { return f.traits.clustering.provider }
 
 // Tag returns a tag whose key begins with "maintainer.", or "".
-func (f *File) Tag(key string) string { return f.extras.clustering.tags[key] }
+func (f *File) Tag(key string) string { return f.traits.clustering.tags[key] }
 
 // SizeOf adds up the sizes of files.
 func SizeOf(files []*File) int64 {
 	var bytes int64
 	for _, f := range files {
-		bytes += f.size
+		bytes += f.Size()
 	}
 	return bytes
 }
