@@ -113,9 +113,6 @@ func (c *cleaner) plan(ctx context.Context) (*delta.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := readThrough(ctx, state); err != nil {
-		return nil, err
-	}
 	if !allowsCleanUp(&state.Metadata) {
 		c.reason = "the table sets delta.enableExpiredLogCleanup to false"
 		return nil, nil
@@ -205,6 +202,9 @@ func (c *cleaner) readIfSound(ctx context.Context, version int64) (*delta.State,
 // secure makes sure that the table can be read from its new first version,
 // by every reader, before anything earlier goes.
 func (c *cleaner) secure(ctx context.Context, first *delta.State) error {
+	if err := readThrough(ctx, c.state); err != nil {
+		return err
+	}
 	if err := presence.RequireLiveFiles(ctx, c.state); err != nil {
 		return fmt.Errorf("the log was not cleaned: %w", err)
 	}

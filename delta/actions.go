@@ -159,6 +159,9 @@ func newFileAction(kind FileKind) FileAction {
 // below one in 10^20.
 type fileKey [2]uint64
 
+// Hash implements hashed.Key.
+func (k fileKey) Hash() uint64 { return k[0] }
+
 var keySeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
 func keyOf(path []byte, vector *DeletionVector) fileKey {

@@ -42,7 +42,7 @@ func (l *logFiles) commit(ctx context.Context, version int64) (*Commit, error) {
 	c := &Commit{Version: version, changes: new(changes)}
 	err := l.each(ctx, logdir.CommitName(version), func(b *block, lines []byte) error {
 		var earlier changes
-		err := b.parse(lines, true, &earlier)
+		err := b.parse(lines, allFields, &earlier)
 		c.changes.precede(&earlier)
 		slices.Reverse(b.files)
 		// The actions point into the block, so it does not go back to the pool.

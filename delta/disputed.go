@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
+	"github.com/maintainer/maintainer/internal/parallel"
 )
 
 // Disputed returns the files that one commit, from a version on, both adds and
@@ -29,20 +30,17 @@ type dispute struct {
 }
 
 func (s *State) disputed(ctx context.Context, from int64) (map[fileKey]dispute, error) {
+	versions := s.twoSidedFrom(ctx, from)
 	var names []string
-	var versions []int64
-	for version := from; version <= s.Version; version++ {
-		if name := logdir.CommitName(version); !s.oneSided[name] {
-			names = append(names, name)
-			versions = append(versions, version)
-		}
+	for _, version := range versions {
+		names = append(names, logdir.CommitName(version))
 	}
 	disputed := map[fileKey]dispute{}
 	oldest := s.Version
 	// kinds holds what the current commit has done to each file so far.
 	var kinds map[fileKey]FileKind
 	current := -1
-	err := s.eachInReverse(ctx, names, func(i int, a *FileAction) error {
+	note := func(i int, a *FileAction, key fileKey) error {
 		if i != current {
 			kinds = map[fileKey]FileKind{}
 			current = i
@@ -50,7 +48,6 @@ func (s *State) disputed(ctx context.Context, from int64) (map[fileKey]dispute, 
 		if a.Kind == ChangeData {
 			return nil
 		}
-		key := keyOf(a.Path, a.DeletionVector)
 		kind, again := kinds[key]
 		kinds[key] = a.Kind
 		if _, newer := disputed[key]; again && kind != a.Kind && !newer {
@@ -61,6 +58,9 @@ func (s *State) disputed(ctx context.Context, from int64) (map[fileKey]dispute, 
 			oldest = versions[i]
 		}
 		return nil
+	}
+	err := s.eachInReverse(ctx, names, 0, func(i int, b batch) error {
+		return b.each(func(a *FileAction, key fileKey) error { return note(i, a, key) })
 	})
 	// No reader needs the commits before the checkpoint, and a clean-up may take them at any time.
 	endsEarly := from <= s.CheckpointVersion && (isDamage(err) || errors.Is(err, fs.ErrNotExist))
@@ -74,4 +74,28 @@ func (s *State) disputed(ctx context.Context, from int64) (map[fileKey]dispute, 
 		}
 		return nil
 	})
+}
+
+// twoSidedFrom returns the versions whose commits may both add and remove
+// files. A look at the start of each line rules out the others, which are most of a log.
+func (s *State) twoSidedFrom(ctx context.Context, from int64) []int64 {
+	isOneSided := make([]bool, max(s.Version+1-from, 0))
+	// A commit that cannot be read is not ruled out, so its error is met again.
+	_ = parallel.Each(ctx, len(isOneSided), s.Table.readAhead(), func(ctx context.Context, i int) error {
+		name := logdir.CommitName(from + int64(i))
+		if known, wasRead := s.oneSided[name]; wasRead {
+			isOneSided[i] = known
+			return nil
+		}
+		c, err := s.log.changes(ctx, name)
+		isOneSided[i] = err == nil && c.isOneSided()
+		return nil
+	})
+	var versions []int64
+	for i, ruledOut := range isOneSided {
+		if !ruledOut {
+			versions = append(versions, from+int64(i))
+		}
+	}
+	return versions
 }

@@ -51,6 +51,8 @@ func (c *changes) noteFile(isAdd bool) {
 	c.hasRemoves = c.hasRemoves || !isAdd
 }
 
+func (c *changes) isOneSided() bool { return !c.hasAdds || !c.hasRemoves }
+
 // add takes in one action. Unknown kinds and fields are no error.
 func (c *changes) add(kind string, raw []byte) (err error) {
 	if string(raw) == "null" {
@@ -110,13 +112,31 @@ func (c *changes) precede(earlier *changes) {
 type block struct {
 	buffer  []byte
 	files   []FileAction
+	keys    []fileKey
 	pairs   []Pair
 	scanner jsonscan.Scanner
+	depth   depth
 }
 
-// parse reads lines. Without files it passes over file actions unread; with a
-// nil others it checks only the form of the other actions.
-func (b *block) parse(lines []byte, files bool, others *changes) error {
+// depth is how much of each file action is read.
+type depth int
+
+const (
+	onlyKind depth = iota
+	allButStats
+	allFields
+)
+
+func depthFor(want Want) depth {
+	if want.hasStats() {
+		return allFields
+	}
+	return allButStats
+}
+
+// parse reads lines. With a nil others it checks only the form of the actions that name no data file.
+func (b *block) parse(lines []byte, depth depth, others *changes) error {
+	b.depth = depth
 	b.files = b.files[:0]
 	b.pairs = b.pairs[:0]
 	b.scanner.Arena = b.scanner.Arena[:0]
@@ -131,7 +151,7 @@ func (b *block) parse(lines []byte, files bool, others *changes) error {
 			continue
 		}
 		isAdd := bytes.HasPrefix(line, []byte(`{"add":{`))
-		if !files && (isAdd || bytes.HasPrefix(line, []byte(`{"remove":{`))) {
+		if depth == onlyKind && (isAdd || bytes.HasPrefix(line, []byte(`{"remove":{`))) {
 			others.noteFile(isAdd)
 			continue
 		}
@@ -244,7 +264,7 @@ func (b *block) parseFile(kind FileKind) {
 		case "extendedFileMetadata":
 			a.ExtendedFileMetadata = s.Bool()
 		case "stats":
-			a.Stats = s.Text()
+			a.Stats = b.parseStats()
 		case "tags":
 			a.Tags = b.parsePairs()
 		case "deletionVector":
@@ -259,6 +279,14 @@ func (b *block) parseFile(kind FileKind) {
 			s.Skip()
 		}
 	}
+}
+
+func (b *block) parseStats() []byte {
+	if b.depth == allFields {
+		return b.scanner.Text()
+	}
+	b.scanner.Skip()
+	return nil
 }
 
 func (b *block) parsePairs() []Pair {

@@ -30,18 +30,18 @@ func (t *Table) ReadLogFile(ctx context.Context, name string, visit func(*FileAc
 	if isJSON(name) {
 		err = log.read(ctx, name, func(b *block, lines []byte) error {
 			var earlier changes
-			if err := b.parse(lines, true, &earlier); err != nil {
+			if err := b.parse(lines, allFields, &earlier); err != nil {
 				return err
 			}
 			c.precede(&earlier)
-			return b.drain(visit)
+			return b.drain(oneByOne(visit))
 		})
 	} else {
 		err = log.parquet(ctx, name, func(file *parquet.File) error {
 			if err := readChanges(ctx, file, c); err != nil {
 				return err
 			}
-			return readFiles(ctx, file, Tombstones|Details, visit)
+			return readFiles(ctx, file, Tombstones|Details, oneByOne(visit))
 		})
 	}
 	return LogFile{

@@ -10,12 +10,16 @@ import (
 
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
 	"github.com/maintainer/maintainer/internal/parquet"
+	"github.com/maintainer/maintainer/internal/store/storekit"
 	"github.com/maintainer/maintainer/storage"
 )
 
 const (
 	blockBytes   = 1 << 20
 	maxLineBytes = 64 << 20
+
+	// nearBlockBytes is for a store whose reads cost little. Such a block stays in the processor's cache.
+	nearBlockBytes = 256 << 10
 
 	// keptBytes bounds the files that a State keeps from reading its own
 	// actions, so that replaying their files fetches them no second time.
@@ -64,7 +68,7 @@ func (l *logFiles) read(ctx context.Context, name string, visit func(b *block, l
 	}
 	for end := file.Size(); end > 0; {
 		b := blocks.Get().(*block)
-		lines, err := b.readLines(file, end)
+		lines, err := b.readLines(file, end, l.blockSize())
 		if err != nil {
 			return err
 		}
@@ -79,9 +83,16 @@ func (l *logFiles) read(ctx context.Context, name string, visit func(b *block, l
 	return nil
 }
 
-// readLines reads whole actions that stop at end.
-func (b *block) readLines(file storage.Reader, end int64) ([]byte, error) {
-	for size := int64(blockBytes); ; size = min(size*8, maxLineBytes+1) {
+func (l *logFiles) blockSize() int64 {
+	if storekit.TraitsOf(l.store).HighLatency {
+		return blockBytes
+	}
+	return nearBlockBytes
+}
+
+// readLines reads whole actions that stop at end. It reads more than size only for a longer line.
+func (b *block) readLines(file storage.Reader, end, size int64) ([]byte, error) {
+	for ; ; size = min(size*8, maxLineBytes+1) {
 		n := min(size, end)
 		b.buffer = slices.Grow(b.buffer[:0], int(n))[:n]
 		if got, err := file.ReadAt(b.buffer, end-n); got < len(b.buffer) {
@@ -128,7 +139,7 @@ func (l *logFiles) changes(ctx context.Context, name string) (*changes, error) {
 	return all, l.each(ctx, name, func(b *block, lines []byte) error {
 		defer blocks.Put(b)
 		var earlier changes
-		err := b.parse(lines, false, &earlier)
+		err := b.parse(lines, onlyKind, &earlier)
 		all.precede(&earlier)
 		all.memoryForFiles += int64(len(lines))
 		return damaged(err)
@@ -136,9 +147,9 @@ func (l *logFiles) changes(ctx context.Context, name string) (*changes, error) {
 }
 
 // files visits the file actions, last to first.
-func (l *logFiles) files(ctx context.Context, name string, visit func(*FileAction) error) error {
+func (l *logFiles) files(ctx context.Context, name string, visit func(batch) error) error {
 	return l.each(ctx, name, func(b *block, lines []byte) error {
-		if err := b.parse(lines, true, nil); err != nil {
+		if err := b.parse(lines, allFields, nil); err != nil {
 			return damaged(err)
 		}
 		return b.drain(visit)
@@ -146,10 +157,13 @@ func (l *logFiles) files(ctx context.Context, name string, visit func(*FileActio
 }
 
 // drain visits the block's file actions, last to first, and gives the block up.
-func (b *block) drain(visit func(*FileAction) error) error {
+func (b *block) drain(visit func(batch) error) error {
 	defer blocks.Put(b)
-	for i := len(b.files) - 1; i >= 0; i-- {
-		if err := visit(&b.files[i]); err != nil {
+	slices.Reverse(b.files)
+	for actions := range slices.Chunk(b.files, batchActions) {
+		next := findKeys(actions, b.keys)
+		b.keys = next.keys
+		if err := visit(next); err != nil {
 			return err
 		}
 	}

@@ -3,13 +3,15 @@ package delta
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/maintainer/maintainer/internal/deltalog/record"
 	"github.com/maintainer/maintainer/internal/parquet"
 )
 
-// eachBatch calls read for every batch of a reader.
+// eachBatch calls read for every batch of a reader, and closes it.
 func eachBatch(ctx context.Context, r *record.Reader, read func(rows int) error) error {
+	defer r.Close()
 	for {
 		rows, err := r.Next()
 		if err != nil || rows == 0 {
@@ -61,11 +63,9 @@ type fileColumns struct {
 	storageType, vectorPath, vectorOffset, vectorSize, cardinality             *parquet.Node
 
 	selected []*parquet.Node
-	pairs    []Pair
-	json     []byte
 }
 
-func newFileColumns(kind FileKind, root *parquet.Node, details bool) (*fileColumns, error) {
+func newFileColumns(kind FileKind, root *parquet.Node, want Want) (*fileColumns, error) {
 	c := &fileColumns{kind: kind, root: root}
 	var err error
 	// part selects a column for reading. Of the vector's struct, only the known leaves are selected.
@@ -92,15 +92,18 @@ func newFileColumns(kind FileKind, root *parquet.Node, details bool) (*fileColum
 	c.vectorOffset = leaf(c.vector, "offset")
 	c.vectorSize = leaf(c.vector, "sizeInBytes")
 	c.cardinality = leaf(c.vector, "cardinality")
+	details := want&Details != 0
 	if details {
 		c.partitionValues = part(root, "partitionValues", parquet.Map)
 		c.extended = leaf(root, "extendedFileMetadata")
 		c.baseRowID = leaf(root, "baseRowId")
 		c.rowVersion = leaf(root, "defaultRowCommitVersion")
 	}
-	if details && kind == Add {
+	if want.hasStats() && kind == Add {
 		c.stats = leaf(root, "stats")
 		c.parsedStats = part(root, "stats_parsed", parquet.Struct)
+	}
+	if details && kind == Add {
 		c.tags = part(root, "tags", parquet.Map)
 		c.provider = leaf(root, "clusteringProvider")
 	}
@@ -111,7 +114,7 @@ func newFileColumns(kind FileKind, root *parquet.Node, details bool) (*fileColum
 }
 
 // readFiles visits a checkpoint's adds, and its removes if they are wanted.
-func readFiles(ctx context.Context, file *parquet.File, want Want, visit func(*FileAction) error) error {
+func readFiles(ctx context.Context, file *parquet.File, want Want, visit func(batch) error) error {
 	kinds := map[FileKind]string{Add: "add", Remove: "remove"}
 	var columns []*fileColumns
 	var selected []*parquet.Node
@@ -119,63 +122,116 @@ func readFiles(ctx context.Context, file *parquet.File, want Want, visit func(*F
 		if kind == Remove && want&Tombstones == 0 {
 			continue
 		}
-		c, err := newFileColumns(kind, file.Schema.Root.Child(kinds[kind]), want&Details != 0)
+		c, err := newFileColumns(kind, file.Schema.Root.Child(kinds[kind]), want)
 		if err != nil {
 			return err
 		}
 		columns = append(columns, c)
 		selected = append(selected, c.selected...)
 	}
-	r := record.NewReader(file, selected...)
-	var action FileAction
-	return eachBatch(ctx, r, func(rows int) error {
+	r := &fileReader{Reader: record.NewReader(file, selected...), visit: visit}
+	return eachBatch(ctx, r.Reader, func(rows int) error {
 		for _, c := range columns {
 			if !r.AnyPresent(c.root) {
 				continue
 			}
-			for range rows {
-				if !r.Present(c.root) {
-					r.Skip(c.root)
-					continue
-				}
-				c.read(r, &action)
-				if err := action.validate(); err != nil {
-					return err
-				}
-				if err := visit(&action); err != nil {
-					return err
-				}
+			if err := r.readRows(c.filledIn(r.Reader), rows); err != nil {
+				return err
 			}
 		}
 		return nil
 	})
 }
 
-func (c *fileColumns) read(r *record.Reader, a *FileAction) {
-	c.pairs = c.pairs[:0]
-	*a = FileAction{
-		Kind:                    c.kind,
-		Path:                    r.Bytes(c.path),
-		Size:                    r.Int(c.size),
-		PartitionValues:         c.readPairs(r, c.partitionValues),
-		Tags:                    c.readPairs(r, c.tags),
-		Stats:                   r.Bytes(c.stats),
-		ClusteringProvider:      r.Bytes(c.provider),
-		ModificationTime:        r.Int(c.modificationTime),
-		DeletionTimestamp:       r.Int(c.deletionTimestamp),
-		BaseRowID:               r.Int(c.baseRowID),
-		DefaultRowCommitVersion: r.Int(c.rowVersion),
-		ExtendedFileMetadata:    r.Bool(c.extended),
+// A fileReader turns a checkpoint's rows into batches of actions.
+type fileReader struct {
+	*record.Reader
+	visit func(batch) error
+
+	// These are the memory of the batch that is being filled.
+	actions []FileAction
+	keys    []fileKey
+	pairs   []Pair
+	json    []byte
+}
+
+func (r *fileReader) readRows(c *fileColumns, rows int) error {
+	for range rows {
+		if !r.Present(c.root) {
+			r.Skip(c.root)
+			continue
+		}
+		r.actions = append(r.actions, FileAction{})
+		action := &r.actions[len(r.actions)-1]
+		r.read(c, action)
+		if err := action.validate(); err != nil {
+			return err
+		}
+		if len(r.actions) < batchActions {
+			continue
+		}
+		if err := r.flush(); err != nil {
+			return err
+		}
 	}
-	if len(a.Stats) > 0 {
+	return r.flush()
+}
+
+func (r *fileReader) flush() error {
+	full := findKeys(r.actions, r.keys)
+	r.actions = r.actions[:0]
+	r.keys = full.keys
+	r.pairs = r.pairs[:0]
+	r.json = r.json[:0]
+	return r.visit(full)
+}
+
+// filledIn leaves out the parts that are null all through a batch, as most of these are in most tables.
+func (c fileColumns) filledIn(r *record.Reader) *fileColumns {
+	for _, part := range []**parquet.Node{&c.parsedStats, &c.tags, &c.vector, &c.baseRowID, &c.rowVersion, &c.provider} {
+		if !r.AnyPresent(*part) {
+			*part = nil
+		}
+	}
+	return &c
+}
+
+// read sets the fields one by one, which spares a copy of the whole action.
+func (r *fileReader) read(c *fileColumns, a *FileAction) {
+	a.Kind = c.kind
+	a.Path = r.Bytes(c.path)
+	a.Size = r.Int(c.size)
+	a.PartitionValues = r.readPairs(c.partitionValues)
+	a.Tags = r.readPairs(c.tags)
+	a.Stats = r.readStats(c)
+	a.ClusteringProvider = r.Bytes(c.provider)
+	a.ModificationTime = r.Int(c.modificationTime)
+	a.DeletionTimestamp = r.Int(c.deletionTimestamp)
+	a.BaseRowID = r.Int(c.baseRowID)
+	a.DefaultRowCommitVersion = r.Int(c.rowVersion)
+	a.ExtendedFileMetadata = r.Bool(c.extended)
+	a.DeletionVector = r.readVector(c)
+}
+
+func (r *fileReader) readStats(c *fileColumns) []byte {
+	text := r.Bytes(c.stats)
+	if len(text) > 0 || c.parsedStats == nil {
 		r.Skip(c.parsedStats)
-	} else if json, ok := r.AppendJSON(c.json[:0], c.parsedStats); ok {
-		a.Stats = json
-		c.json = json
+		return text
 	}
+	start := len(r.json)
+	json, ok := r.AppendJSON(r.json, c.parsedStats)
+	if !ok {
+		return text
+	}
+	r.json = json
+	return slices.Clip(json[start:])
+}
+
+func (r *fileReader) readVector(c *fileColumns) *DeletionVector {
 	if !r.Present(c.vector) {
 		r.Skip(c.vector)
-		return
+		return nil
 	}
 	v := &DeletionVector{
 		StorageType:    string(r.Bytes(c.storageType)),
@@ -185,20 +241,24 @@ func (c *fileColumns) read(r *record.Reader, a *FileAction) {
 	}
 	setOffset(v, r.Int(c.vectorOffset))
 	// Some releases of delta-rs wrote a struct of blanks for "no vector".
-	if v.StorageType != "" || v.PathOrInlineDv != "" {
-		a.DeletionVector = v
+	if v.StorageType == "" && v.PathOrInlineDv == "" {
+		return nil
 	}
+	return v
 }
 
-func (c *fileColumns) readPairs(r *record.Reader, node *parquet.Node) []Pair {
-	first := len(c.pairs)
+func (r *fileReader) readPairs(node *parquet.Node) []Pair {
+	if node == nil {
+		return nil
+	}
+	first := len(r.pairs)
 	present := r.Entries(node, func() {
 		key := r.Bytes(node.Children[0])
 		value := r.Bytes(node.Children[1])
-		c.pairs = append(c.pairs, Pair{Key: key, Value: value})
+		r.pairs = append(r.pairs, Pair{Key: key, Value: value})
 	})
 	if !present {
 		return nil
 	}
-	return pairsFrom(c.pairs, first)
+	return pairsFrom(r.pairs, first)
 }

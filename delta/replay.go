@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
-	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/parquet"
 )
 
@@ -23,7 +21,12 @@ const (
 
 	// Details are all the other fields of each action.
 	Details
+
+	// withoutStats takes the statistics out of the Details. They are most of a log's bytes.
+	withoutStats
 )
+
+func (w Want) hasStats() bool { return w&Details != 0 && w&withoutStats == 0 }
 
 // Replay visits the newest action of each logical file: first those in the
 // commits, newest first, then those in the checkpoint. Only the commits' keys
@@ -44,50 +47,45 @@ func (s *State) replay(ctx context.Context, want Want, visit func(*FileAction) e
 		}
 		return visit(a)
 	}
-	seen := map[fileKey]struct{}{}
-	err := s.eachInReverse(ctx, s.changes, func(_ int, a *FileAction) error {
+	newer := new(keySet)
+	passIfNewest := func(a *FileAction, key fileKey) error {
 		if a.Kind == ChangeData {
 			return nil
 		}
-		// Counting the keys spares a second look-up for each action.
-		known := len(seen)
-		seen[keyOf(a.Path, a.DeletionVector)] = struct{}{}
-		if len(seen) == known {
+		if _, isNew := newer.Add(key); !isNew {
 			return nil
 		}
 		return pass(a)
+	}
+	err := s.eachInReverse(ctx, s.changes, want, func(_ int, b batch) error {
+		newer.Prefetch(b.keys)
+		return b.each(passIfNewest)
 	})
 	if err != nil {
 		return err
 	}
 	afterCommits()
-	err = s.eachInCheckpoint(ctx, want, func(a *FileAction, key fileKey) error {
-		if _, newer := seen[key]; newer {
-			return nil
-		}
-		return pass(a)
-	})
+	err = s.eachInCheckpoint(ctx, want, newer, pass)
 	if err != nil {
 		return err
 	}
 	return s.checkTotals(ctx, live)
 }
 
-// eachInCheckpoint visits the checkpoint's adds, and perhaps its removes. The
-// first reading with Details is summed up for Verify. If that reading finds a
-// file twice it fails, and later ones visit the file once.
-func (s *State) eachInCheckpoint(ctx context.Context, want Want, visit func(*FileAction, fileKey) error) error {
+// eachInCheckpoint visits the checkpoint's adds, and perhaps its removes, but
+// for the files that have newer actions. The first reading with Details is summed up
+// for Verify. If that reading finds a file twice it fails, and later ones visit the file once.
+func (s *State) eachInCheckpoint(ctx context.Context, want Want, newer *keySet, visit func(*FileAction) error) error {
 	var known, fresh *summary
 	if s.stated != nil {
 		known = s.stated.files.Load()
 		if known == nil && want&Details != 0 {
-			fresh = new(summary)
+			fresh = newSummary()
 			want |= Tombstones
 		}
 	}
 	repeatedSizes := map[fileKey]int64{}
-	err := s.readCheckpoint(ctx, want, func(a *FileAction) error {
-		key := keyOf(a.Path, a.DeletionVector)
+	take := func(a *FileAction, key fileKey) error {
 		switch {
 		case a.Kind == ChangeData:
 			return nil
@@ -103,7 +101,14 @@ func (s *State) eachInCheckpoint(ctx context.Context, want Want, visit func(*Fil
 			}
 			repeatedSizes[key] = a.Size
 		}
-		return visit(a, key)
+		if newer.Find(key) != nil {
+			return nil
+		}
+		return visit(a)
+	}
+	err := s.readCheckpoint(ctx, want, func(b batch) error {
+		newer.Prefetch(b.keys)
+		return b.each(take)
 	})
 	if err != nil || fresh == nil {
 		return err
@@ -123,10 +128,10 @@ func (s *State) checkpointDamage(err error) error {
 var errRepeats = errors.New("it lists a file twice")
 
 // readCheckpoint returns visit's own errors as they are, since they are no sign of damage.
-func (s *State) readCheckpoint(ctx context.Context, want Want, visit func(*FileAction) error) (err error) {
+func (s *State) readCheckpoint(ctx context.Context, want Want, visit func(batch) error) (err error) {
 	var stopped error
-	watched := func(a *FileAction) error {
-		stopped = visit(a)
+	watched := func(b batch) error {
+		stopped = visit(b)
 		return stopped
 	}
 	for _, name := range s.checkpoint {
@@ -142,15 +147,6 @@ func (s *State) readCheckpoint(ctx context.Context, want Want, visit func(*FileA
 	return nil
 }
 
-// parsing is a commit that is being read and parsed in the background.
-type parsing struct {
-	index  int
-	blocks chan *block
-
-	// err is valid once blocks is closed.
-	err error
-}
-
 // History visits every file action of the commits from one version to another,
 // newest first. Nothing is reconciled.
 func (s *State) History(ctx context.Context, from, to int64, visit func(version int64, action *FileAction) error) error {
@@ -158,52 +154,7 @@ func (s *State) History(ctx context.Context, from, to int64, visit func(version 
 	for version := from; version <= to; version++ {
 		names = append(names, logdir.CommitName(version))
 	}
-	return s.eachInReverse(ctx, names, func(i int, a *FileAction) error { return visit(from+int64(i), a) })
-}
-
-// eachInReverse visits the file actions of JSON files from the very last to the
-// first, with the index of their file. It parses the next few files meanwhile.
-func (s *State) eachInReverse(ctx context.Context, names []string, visit func(index int, action *FileAction) error) error {
-	var running sync.WaitGroup
-	defer running.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-
-	var queue []*parsing
-	next := len(names) - 1
-	for next >= 0 || len(queue) > 0 {
-		for next >= 0 && len(queue) < s.Table.readAhead() {
-			p := &parsing{index: next, blocks: make(chan *block)}
-			queue = append(queue, p)
-			running.Go(func() { p.run(ctx, s.log, names[p.index]) })
-			next--
-		}
-		p := queue[0]
-		queue = queue[1:]
-		for b := range p.blocks {
-			if err := b.drain(func(a *FileAction) error { return visit(p.index, a) }); err != nil {
-				return err
-			}
-		}
-		if p.err != nil {
-			return p.err
-		}
-	}
-	return nil
-}
-
-func (p *parsing) run(ctx context.Context, files *logFiles, name string) {
-	defer close(p.blocks)
-	defer parallel.Recover(&p.err)
-	p.err = files.each(ctx, name, func(b *block, lines []byte) error {
-		if err := b.parse(lines, true, nil); err != nil {
-			return damaged(err)
-		}
-		select {
-		case p.blocks <- b:
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	return s.eachInReverse(ctx, names, Details, func(i int, b batch) error {
+		return b.each(func(a *FileAction, _ fileKey) error { return visit(from+int64(i), a) })
 	})
 }

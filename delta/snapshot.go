@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/maintainer/maintainer/internal/table"
 )
 
 // A Snapshot is one version of a table with its live files. It is not safe for
@@ -90,19 +92,45 @@ func (s *State) readFiles(ctx context.Context) (*Snapshot, error) {
 	snapshot.Txns = maps.Clone(s.Txns)
 	snapshot.Domains = maps.Clone(s.Domains)
 	snapshot.changes = slices.Clip(s.changes)
+	var files fileChunks
 	fromCommits := 0
 	keep := func(a *FileAction) error {
-		snapshot.Files = append(snapshot.Files, snapshot.builder.build(a))
+		files.add(snapshot.builder.build(a))
 		return nil
 	}
-	afterCommits := func() { fromCommits = len(snapshot.Files) }
+	afterCommits := func() { fromCommits = snapshot.builder.Built() }
 	if err := s.replay(ctx, Details, keep, afterCommits); err != nil {
 		return nil, err
 	}
+	table.FreeMemoryOf(snapshot.builder.Built())
+	snapshot.Files = files.joined()
+	table.FreeMemoryOf(snapshot.builder.Built())
 	// The commits' files came first and backwards. In the log's order they follow the checkpoint's.
 	slices.Reverse(snapshot.Files[fromCommits:])
 	slices.Reverse(snapshot.Files)
 	return snapshot, nil
+}
+
+// fileChunks collects a list of unknown length. One slice that grew would leave four times its size to the collector.
+type fileChunks struct {
+	full [][]*File
+	open []*File
+}
+
+const chunkFiles = 64 << 10
+
+func (c *fileChunks) add(f *File) {
+	if len(c.open) == chunkFiles {
+		c.full = append(c.full, c.open)
+		c.open = make([]*File, 0, chunkFiles)
+	}
+	c.open = append(c.open, f)
+}
+
+func (c *fileChunks) joined() []*File {
+	all := slices.Concat(append(c.full, c.open)...)
+	*c = fileChunks{}
+	return all
 }
 
 // Bytes is the size of the live files.

@@ -134,7 +134,7 @@ func (t *Table) readSegment(ctx context.Context, segment logdir.Segment) (*State
 		if i < parts {
 			s.noteCheckpointPart(c)
 		} else {
-			s.oneSided[names[i]] = !c.hasAdds || !c.hasRemoves
+			s.oneSided[names[i]] = c.isOneSided()
 		}
 		return nil
 	}}

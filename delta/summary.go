@@ -2,9 +2,9 @@ package delta
 
 import (
 	"hash/maphash"
-	"slices"
-	"sync"
 	"sync/atomic"
+
+	"github.com/maintainer/maintainer/internal/hashed"
 )
 
 // A statedVersion is what a checkpoint says of its own version, before any later commit is applied.
@@ -58,11 +58,10 @@ type summary struct {
 	repeated map[uint64]bool
 
 	// paths holds the hash of every added path, until the summary is finished.
-	paths [pathParts][]uint64
+	paths *hashed.Repeats
 }
 
-// The hashes are kept in parts, which are sorted side by side.
-const pathParts = 16
+func newSummary() *summary { return &summary{paths: new(hashed.Repeats)} }
 
 func pathHash(a *FileAction, key fileKey) uint64 {
 	if a.DeletionVector != nil {
@@ -77,29 +76,10 @@ func (s *summary) note(a *FileAction, key fileKey) {
 		return
 	}
 	s.add(a, key)
-	hash := pathHash(a, key)
-	part := &s.paths[hash%pathParts]
-	if len(*part) == cap(*part) {
-		// Doubling leaves less for the collector than the small steps that append takes.
-		*part = slices.Grow(*part, len(*part))
-	}
-	*part = append(*part, hash)
+	s.paths.Add(pathHash(a, key))
 }
 
-// finish finds the repeated paths by sorting, which takes a third of the memory of a set.
 func (s *summary) finish() {
-	var sorting sync.WaitGroup
-	for _, part := range s.paths {
-		sorting.Go(func() { slices.Sort(part) })
-	}
-	sorting.Wait()
-	s.repeated = map[uint64]bool{}
-	for _, part := range s.paths {
-		for i := 1; i < len(part); i++ {
-			if part[i] == part[i-1] {
-				s.repeated[part[i]] = true
-			}
-		}
-	}
-	clear(s.paths[:])
+	s.repeated = s.paths.Found()
+	s.paths = nil
 }

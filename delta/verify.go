@@ -148,9 +148,9 @@ func (v *verifier) run(ctx context.Context) (*State, Doubt, error) {
 // readCheckpoint reads all of it, unless a replay has.
 func (v *verifier) readCheckpoint(ctx context.Context) error {
 	s := v.state
-	ignore := func(*FileAction, fileKey) error { return nil }
+	ignore := func(*FileAction) error { return nil }
 	if s.stated.files.Load() == nil {
-		if err := s.eachInCheckpoint(ctx, Details, ignore); !errors.Is(err, errRepeats) {
+		if err := s.eachInCheckpoint(ctx, Details, new(keySet), ignore); !errors.Is(err, errRepeats) {
 			return err
 		}
 	}
@@ -158,7 +158,7 @@ func (v *verifier) readCheckpoint(ctx context.Context) error {
 		return nil
 	}
 	// This second reading fails where the repeats contradict each other.
-	return s.eachInCheckpoint(ctx, 0, ignore)
+	return s.eachInCheckpoint(ctx, 0, new(keySet), ignore)
 }
 
 // replaceCheckpoint goes by the commits, for a checkpoint that cannot be used.

@@ -104,7 +104,7 @@ func (v *verifier) readWitness(ctx context.Context, start int64) (*witness, erro
 		return nil, err
 	}
 	w.definition = definition{state.Protocol, state.Metadata}
-	return w, state.Replay(ctx, Details, func(a *FileAction) error {
+	return w, state.Replay(ctx, Details|withoutStats, func(a *FileAction) error {
 		w.add(a, keyOf(a.Path, a.DeletionVector))
 		return nil
 	})

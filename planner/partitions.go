@@ -17,6 +17,9 @@ type partition struct {
 
 	// files are in order of arrival.
 	files []*table.File
+
+	// fileCount is taken first, since lists that grew would take several times the memory.
+	fileCount int
 }
 
 const unreadableAdvice = "give the spelling, as in to_date(day, 'dd.MM.yyyy'), or leave the value out, as in day != 'none' AND ..."
@@ -48,6 +51,14 @@ func (r Request) partitions() ([]*partition, *schema.Schema, error) {
 			bySpelling[f.Partition()] = p
 		}
 		if p != nil {
+			p.fileCount++
+		}
+	}
+	for _, p := range grouper.all {
+		p.files = make([]*table.File, 0, p.fileCount)
+	}
+	for _, f := range snapshot.Files() {
+		if p := bySpelling[f.Partition()]; p != nil {
 			p.files = append(p.files, f)
 		}
 	}

@@ -5,8 +5,11 @@ package planner
 import (
 	"fmt"
 	"hash/maphash"
-	"slices"
+	"strings"
 
+	"github.com/parquet-go/bitpack/unsafecast"
+
+	"github.com/maintainer/maintainer/internal/hashed"
 	"github.com/maintainer/maintainer/internal/table"
 )
 
@@ -53,34 +56,34 @@ func (r Rewrite) checked() (Rewrite, error) {
 // repeatedFile compares hashes first, since a plan may hold millions of names.
 func (r Rewrite) repeatedFile() (name string, found bool) {
 	seed := maphash.MakeSeed()
-	count, _ := r.Files()
-	hashes := make([]uint64, 0, count)
+	var hashes hashed.Repeats
 	for name := range r.fileNames {
-		hashes = append(hashes, maphash.String(seed, name))
+		hashes.Add(maphash.String(seed, name))
 	}
-	slices.Sort(hashes)
-	for i := 1; i < len(hashes); i++ {
-		if hashes[i] != hashes[i-1] {
-			continue
+	repeated := hashes.Found()
+	if len(repeated) == 0 {
+		return "", false
+	}
+	suspects := map[string]bool{}
+	for name := range r.fileNames {
+		if suspects[name] {
+			return name, true
 		}
-		withThatHash := map[string]bool{}
-		for name := range r.fileNames {
-			if withThatHash[name] {
-				return name, true
-			}
-			if maphash.String(seed, name) == hashes[i] {
-				withThatHash[name] = true
-			}
+		if repeated[maphash.String(seed, name)] {
+			suspects[strings.Clone(name)] = true
 		}
 	}
 	return "", false
 }
 
+// fileNames gives names that are valid only until the next one. As garbage, they would take more memory than the files.
 func (r Rewrite) fileNames(yield func(string) bool) {
 	snapshot := r.snapshot()
+	var path []byte
 	for _, bin := range r.Bins {
 		for _, f := range bin.Files {
-			if !yield(snapshot.FileName(f.Path())) {
+			path = table.AppendPath(path[:0], f)
+			if !yield(snapshot.FileName(unsafecast.String(path))) {
 				return
 			}
 		}

@@ -23,20 +23,45 @@ func (v *vacuum) spareForMissing(ctx context.Context) error {
 		return nil
 	}
 	v.spare(isUntracked, "")
-	missingSizes := map[int64]bool{}
-	missesVector := false
+	if len(v.candidates) == 0 {
+		return nil
+	}
+	missingSizes, missesVector, err := v.describeMissing(ctx)
+	isLookalike := func(c candidate) bool { return missingSizes[c.size] || missesVector && isVectorFile(c.name) }
+	v.spare(isLookalike, "the log has removed them, but one may be the missing file under its true name")
+	return err
+}
+
+// describeMissing says which of the candidates' sizes a missing data file has, and whether a vector's file is missing.
+func (v *vacuum) describeMissing(ctx context.Context) (missingSizes map[int64]bool, missesVector bool, _ error) {
+	missingSizes = map[int64]bool{}
+	for _, c := range v.candidates {
+		missingSizes[c.size] = false
+	}
+	noteSize := func(size int64) {
+		if _, isCandidates := missingSizes[size]; isCandidates {
+			missingSizes[size] = true
+		}
+	}
+	// The ledger cannot tell a vector's file from a data file, and otherwise spares a reading of the log.
+	if !v.hasLiveVectors {
+		for standing, size := range v.ledger.All() {
+			if standing == ledger.Live {
+				noteSize(size)
+			}
+		}
+		return missingSizes, false, nil
+	}
 	err := v.eachLiveInside(ctx, func(file presence.File) {
 		switch {
 		case v.ledger.Of(file.Name) == ledger.Listed:
 		case file.IsVector:
 			missesVector = true
 		default:
-			missingSizes[file.Size] = true
+			noteSize(file.Size)
 		}
 	})
-	isLookalike := func(c candidate) bool { return missingSizes[c.size] || missesVector && isVectorFile(c.name) }
-	v.spare(isLookalike, "the log has removed them, but one may be the missing file under its true name")
-	return err
+	return missingSizes, missesVector, err
 }
 
 func isVectorFile(name string) bool { return strings.HasPrefix(path.Base(name), "deletion_vector_") }

@@ -121,6 +121,10 @@ func (v *vacuum) spareNamesakes(ctx context.Context) error {
 			return nil
 		}
 		return v.eachFile(action, func(file presence.File) {
+			// The few names are quicker to ask than the ledger.
+			if _, isNamesake := names[lastName(file.Name)]; !isNamesake {
+				return
+			}
 			standing := v.ledger.Of(file.Name)
 			mayBeUnlisted := v.result.Listed && (standing == ledger.Live || standing == ledger.Pinned)
 			if !file.Inside || mayBeUnlisted {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/deltalog/presence"
+	"github.com/maintainer/maintainer/internal/hashed"
 )
 
 // Standing is what the log says of a file. Of several, the highest holds.
@@ -65,22 +66,31 @@ type Ledger struct {
 	root         string
 	cutoff       time.Time
 	seed         maphash.Seed
-	files        map[uint64]entry
+	files        hashed.Map[key, entry]
 	needsOutside bool
 }
 
 // New returns an empty ledger for the table at root, whose retention begins at cutoff.
 func New(root string, cutoff time.Time) *Ledger {
-	return &Ledger{root: root, cutoff: cutoff, seed: maphash.MakeSeed(), files: map[uint64]entry{}}
+	return &Ledger{root: root, cutoff: cutoff, seed: maphash.MakeSeed()}
 }
 
-func (l *Ledger) keyOf(name string) uint64 { return maphash.String(l.seed, name) }
+type key uint64
+
+func (k key) Hash() uint64 { return uint64(k) }
+
+func (l *Ledger) keyOf(name string) key { return key(maphash.String(l.seed, name)) }
 
 // Of returns the standing of a name under the table's root.
-func (l *Ledger) Of(name string) Standing { return l.files[l.keyOf(name)].standing() }
+func (l *Ledger) Of(name string) Standing {
+	if e := l.files.Find(l.keyOf(name)); e != nil {
+		return e.standing()
+	}
+	return Untracked
+}
 
 // IsEmpty reports whether no file has been recorded.
-func (l *Ledger) IsEmpty() bool { return len(l.files) == 0 }
+func (l *Ledger) IsEmpty() bool { return l.files.Len() == 0 }
 
 // NeedsOutside reports whether some file that is needed lies outside the table.
 func (l *Ledger) NeedsOutside() bool { return l.needsOutside }
@@ -88,7 +98,7 @@ func (l *Ledger) NeedsOutside() bool { return l.needsOutside }
 // All gives each file's standing, and its size by the log or 0 if that does not say.
 func (l *Ledger) All() iter.Seq2[Standing, int64] {
 	return func(yield func(Standing, int64) bool) {
-		for _, e := range l.files {
+		for e := range l.files.Values() {
 			if !yield(e.standing(), e.size()) {
 				return
 			}
@@ -139,11 +149,12 @@ func (l *Ledger) record(action *delta.FileAction, standing Standing, mayAdd bool
 			return
 		}
 		key := l.keyOf(file.Name)
-		old, known := l.files[key]
-		if !known && !mayAdd {
+		if !mayAdd && l.files.Find(key) == nil {
 			return
 		}
-		l.files[key] = newEntry(max(standing, old.standing()), max(file.Size, old.size()))
+		e, _ := l.files.Add(key)
+		old := *e
+		*e = newEntry(max(standing, old.standing()), max(file.Size, old.size()))
 		if standing > old.standing() && l.OnRise != nil {
 			l.OnRise(file, standing)
 		}
@@ -152,10 +163,13 @@ func (l *Ledger) record(action *delta.FileAction, standing Standing, mayAdd bool
 
 // MarkListed notes that a listing has shown a name, and returns the standing that it had.
 func (l *Ledger) MarkListed(name string) Standing {
-	key := l.keyOf(name)
-	old := l.files[key]
+	e := l.files.Find(l.keyOf(name))
+	if e == nil {
+		return Untracked
+	}
+	old := *e
 	if old.standing() == Live {
-		l.files[key] = newEntry(Listed, old.size())
+		*e = newEntry(Listed, old.size())
 	}
 	return old.standing()
 }

@@ -2,6 +2,7 @@
 package logpath
 
 import (
+	"bytes"
 	"fmt"
 	"path"
 	"strconv"
@@ -66,13 +67,19 @@ func isDigit(c byte) bool  { return c >= '0' && c <= '9' }
 
 // IsPlain reports that a URI is relative, and spells a file's name as it is.
 func IsPlain(uri []byte) bool {
-	last := byte('/')
-	for _, c := range uri {
-		mayNeedCleaning := last == '/' && (c == '/' || c == '.')
-		if c == '%' || c == ':' || mayNeedCleaning {
+	if bytes.IndexByte(uri, '%') >= 0 || bytes.IndexByte(uri, ':') >= 0 {
+		return false
+	}
+	for len(uri) > 0 {
+		mayNeedCleaning := uri[0] == '/' || uri[0] == '.'
+		if mayNeedCleaning {
 			return false
 		}
-		last = c
+		slash := bytes.IndexByte(uri, '/')
+		if slash < 0 {
+			break
+		}
+		uri = uri[slash+1:]
 	}
 	return true
 }

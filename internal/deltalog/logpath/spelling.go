@@ -14,8 +14,21 @@ func IsStorable(name string) bool { return utf8.ValidString(name) && !strings.Co
 // Loosely is equal for the spellings that a careless writer, a copy or a file
 // system can give one name: in its escapes, its case and its Unicode form.
 func Loosely(name string) string {
+	if hasOneSpelling(name) {
+		return name
+	}
 	for decoded := Decode(name); decoded != name; decoded = Decode(name) {
 		name = decoded
 	}
 	return norm.NFC.String(strings.ToLower(strings.ReplaceAll(name, "+", " ")))
+}
+
+// hasOneSpelling spares most names the four passes that would leave them as they are.
+func hasOneSpelling(name string) bool {
+	for i := range len(name) {
+		if c := name[i]; c >= utf8.RuneSelf || c-'A' <= 'Z'-'A' || c == '%' || c == '+' {
+			return false
+		}
+	}
+	return true
 }

@@ -15,8 +15,10 @@ type Batch struct {
 	vectors []parquet.Vector
 	rows    int
 
-	// filled counts the rows that each top-level column has so far.
+	// current is the top-level column of the last row, and so has all the rows. filled counts those of the others.
+	current *parquet.Node
 	filled  map[*parquet.Node]int
+
 	scratch []byte
 	scanner jsonscan.Scanner
 }
@@ -32,20 +34,24 @@ func (b *Batch) reset() {
 		b.vectors[i].Reset(b.schema.Leaves[i].Type.Width())
 	}
 	b.rows = 0
+	b.current = nil
 	clear(b.filled)
 }
 
 func (b *Batch) begin(column *parquet.Node) {
-	b.pad(column)
+	if column != b.current {
+		b.pad(column)
+		b.filled[b.current] = b.rows
+		b.current = column
+	}
 	b.rows++
-	b.filled[column] = b.rows
 	b.scanner.Arena = b.scanner.Arena[:0]
 }
 
 // pad gives a column its nulls for the rows that other columns filled.
 func (b *Batch) pad(column *parquet.Node) {
 	missing := b.rows - b.filled[column]
-	if missing == 0 {
+	if missing == 0 || column == b.current {
 		return
 	}
 	eachLeaf(column, func(leaf *parquet.Node) {

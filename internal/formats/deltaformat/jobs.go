@@ -35,7 +35,7 @@ func (t *Table) Run(ctx context.Context, job *format.Job) error {
 
 // readAfresh reads the latest version for one job, and the policy that goes with it.
 func (t *Table) readAfresh(ctx context.Context, job *format.Job, needs delta.Job) (*delta.State, policies.Policy, error) {
-	state, err := t.delta.State(ctx)
+	state, err := t.stateFor(ctx, job)
 	if err != nil {
 		return nil, policies.Policy{}, err
 	}
@@ -44,6 +44,15 @@ func (t *Table) readAfresh(ctx context.Context, job *format.Job, needs delta.Job
 		warnOfOverrides(job, state, policy)
 	}
 	return state, policy, err
+}
+
+// stateFor lets the dry runs of a turn share the version that the turn has just read and verified.
+func (t *Table) stateFor(ctx context.Context, job *format.Job) (*delta.State, error) {
+	t.isFresh = t.isFresh && job.Scheduled && job.DryRun
+	if t.isFresh {
+		return t.state, nil
+	}
+	return t.delta.State(ctx)
 }
 
 // admit returns the table's policy, unless the job must refuse the table.

@@ -32,6 +32,9 @@ type Table struct {
 	state    *delta.State
 	snapshot *delta.Snapshot
 
+	// isFresh means that the last Read took nothing from an earlier one, and that only dry runs have asked for the state since.
+	isFresh bool
+
 	sparkSorts *sparkSorts
 
 	// settings are those that Prepare was last given.
@@ -99,8 +102,10 @@ func (t *Table) CheckExists(ctx context.Context) error {
 func (t *Table) Read(ctx context.Context) (err error) {
 	if t.snapshot == nil {
 		t.state, err = t.delta.State(ctx)
+		t.isFresh = err == nil
 		return err
 	}
+	t.isFresh = false
 	err = t.snapshot.Refresh(ctx)
 	if err != nil {
 		t.UnloadFiles()

@@ -8,6 +8,7 @@ import (
 	"github.com/maintainer/maintainer/internal/observe/reports"
 	"github.com/maintainer/maintainer/internal/schedule/format"
 	"github.com/maintainer/maintainer/internal/schedule/tablestate"
+	"github.com/maintainer/maintainer/internal/table"
 )
 
 // A SnapshotCache bounds the memory of the lists of files that are kept between
@@ -101,7 +102,14 @@ func (t *turn) cacheFiles() {
 	t.cachedVersion = new(snapshot.Version())
 	t.Report.Health = reports.HealthOf(snapshot.Files(), t.Policy.Compact.SmallBytes)
 	t.Report.Need.ListBytes = t.table.Shrink()
-	if !t.options.Cached.keep(t.table, t.Report.Need.ListBytes) {
-		t.table.UnloadFiles()
+	files := len(snapshot.Files())
+	// A short list may yet spare a chore some reading. A long one would add to the memory that a vacuum takes.
+	isLastTurn := !t.options.Recurring && !t.options.Preview && !t.isSurvey()
+	mayStay := !isLastTurn || files < table.ManyFiles
+	if mayStay && t.options.Cached.keep(t.table, t.Report.Need.ListBytes) {
+		return
 	}
+	t.options.Cached.Drop()
+	t.table.UnloadFiles()
+	table.FreeMemoryOf(files)
 }

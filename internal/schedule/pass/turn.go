@@ -169,6 +169,7 @@ func (t *turn) readTable(ctx context.Context) (err error) {
 		return err
 	}
 	if !t.savesRequests() {
+		t.loadFilesEarly(ctx)
 		if err := t.table.Verify(ctx); err != nil {
 			return err
 		}
@@ -185,6 +186,21 @@ func (t *turn) readTable(ctx context.Context) (err error) {
 		_, err = t.session.LoadFiles(ctx)
 	}
 	return err
+}
+
+// loadFilesEarly loads the files if compaction is about to. The verification
+// then goes by that reading of the log, and needs none of its own.
+func (t *turn) loadFilesEarly(ctx context.Context) {
+	policy, err := t.table.ResolvePolicy(t.session.Registered.Settings)
+	if err != nil || t.table.CheckHousekeeping() != nil || !policy.Compact.Enabled || !t.Allows(jobs.Compact) {
+		return
+	}
+	unverified := t.Turn
+	unverified.Policy = policy
+	if unverified.InWindow(unverified.Every(jobs.Compact, policy.Compact.Every)).Due {
+		// The verification or the compaction meets any error again, and knows whose failure it is.
+		_, _ = t.session.LoadFiles(ctx)
+	}
 }
 
 // runChores returns only an error that ends the turn.

@@ -190,7 +190,7 @@ func (s *Scanner) skip(depth int) {
 	case depth > maxDepth:
 		s.fail("less nesting")
 	case c == '"':
-		s.String()
+		s.skipString()
 	case c == '{':
 		s.Object()
 		for s.Key() != nil {
@@ -205,6 +205,12 @@ func (s *Scanner) skip(depth int) {
 	default:
 		s.skipNumber()
 	}
+}
+
+func (s *Scanner) skipString() {
+	s.at++
+	s.at += quotedLength(s.data[s.at:])
+	s.text()
 }
 
 func (s *Scanner) skipNumber() {
@@ -238,10 +244,7 @@ var special = func() (table [256]bool) {
 func (s *Scanner) text() []byte {
 	data := s.data
 	start := s.at
-	at := start
-	for at < len(data) && !special[data[at]] {
-		at++
-	}
+	at := plainEnd(data, start)
 	if at < len(data) && data[at] == '"' {
 		s.at = at + 1
 		return data[start:at:at]
@@ -250,6 +253,9 @@ func (s *Scanner) text() []byte {
 	s.Arena = slices.Grow(s.Arena, len(data)-start)
 	out := s.Arena[len(s.Arena):cap(s.Arena)]
 	n := copy(out, data[start:at])
+	quoted := data[at:][:quotedLength(data[at:])]
+	at += len(quoted)
+	n += dropBackslashes(out[n:], quoted)
 	for at < len(data) {
 		c := data[at]
 		switch {
