@@ -1,8 +1,8 @@
 // Package checkpoint writes checkpoints, and cleans the log up to them.
 //
 // A checkpoint is one Parquet file under the classic name, which every reader
-// finds. Where the table asks for V2 it follows that spec, with its file
-// actions inline, so there are no sidecars of ours to lose.
+// finds. Where the table asks for V2 its file actions are in sidecars, and the
+// next checkpoint reuses those that have not changed.
 package checkpoint
 
 import (
@@ -11,14 +11,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
-	"github.com/maintainer/maintainer/internal/deltalog/ratified"
+	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/store/storekit"
 	"github.com/maintainer/maintainer/storage"
@@ -31,19 +30,21 @@ type Result struct {
 	// Existed means that nothing had to be written. Files and Bytes are then zero.
 	Existed bool
 	Files   int64
-	Bytes   int64
+
+	// Bytes leaves out the sidecars that were reused.
+	Bytes int64
 
 	// Warning says what is wrong with the table's earlier checkpoints, or is "".
 	Warning string
 }
 
 // Write checkpoints a state, and points _last_checkpoint at it. A dry run does
-// all but store them. It verifies the state, and replaces no checkpoint but one
-// that this shows to be damaged.
+// all but store them, and from about a million files on only estimates the Bytes.
+// It verifies the state, and replaces no checkpoint but one that may be damaged.
 func Write(ctx context.Context, state *delta.State, dryRun bool) (Result, error) {
 	w := &writer{state: state, dryRun: dryRun}
-	hint, existed, err := w.ensure(ctx)
-	result := Result{Version: state.Version, Existed: existed, Files: hint.NumOfAddFiles, Bytes: hint.SizeInBytes}
+	done, err := w.ensure(ctx)
+	result := Result{Version: state.Version, Existed: done.existed, Files: done.hint.NumOfAddFiles, Bytes: done.bytesWritten}
 	var warnings []string
 	for _, doubt := range w.state.Doubts {
 		warnings = append(warnings, doubt.String())
@@ -52,17 +53,32 @@ func Write(ctx context.Context, state *delta.State, dryRun bool) (Result, error)
 	if err != nil || dryRun {
 		return result, err
 	}
-	return result, writeHint(ctx, state.Table.Store, hint, existed)
+	return result, writeHint(ctx, state.Table.Store, done.hint, done.existed)
 }
 
 type writer struct {
 	// state is replaced by one from the commits if its checkpoint turns out to be damaged.
 	state  *delta.State
 	dryRun bool
+
+	// inline keeps the file actions out of sidecars, whatever the table asks for.
+	inline bool
+
+	// mustReplace means that the checkpoint which this writer has stored may lose a sidecar.
+	mustReplace bool
 }
 
+type outcome struct {
+	hint         logdir.Hint
+	existed      bool
+	bytesWritten int64
+}
+
+// maxTries allows for a clean-up beside the writer, and then for the damage that it has done.
+const maxTries = 3
+
 var (
-	// errOtherState means that what was written came from a damaged checkpoint.
+	// errOtherState means that what was written came from a checkpoint that is damaged or gone.
 	errOtherState = errors.New("the state has been read again")
 
 	errNoClassic = errors.New("the version has no sound classic checkpoint")
@@ -70,26 +86,26 @@ var (
 )
 
 // ensure writes the classic checkpoint of the state's version, unless a sound one is there.
-func (w *writer) ensure(ctx context.Context) (hint logdir.Hint, existed bool, err error) {
+func (w *writer) ensure(ctx context.Context) (outcome, error) {
 	if err := checkAllowed(w.state); err != nil {
-		return hint, false, err
+		return outcome{}, err
 	}
 	if w.state.CheckpointVersion == w.state.Version {
-		hint, err = w.existing(ctx)
+		hint, err := w.existing(ctx)
 		if !errors.Is(err, errNoClassic) {
-			return hint, err == nil, err
+			return outcome{hint: hint, existed: err == nil}, err
 		}
 	}
-	hint, err = w.write(ctx)
-	if errors.Is(err, errOtherState) {
-		hint, err = w.write(ctx)
+	done, err := w.write(ctx)
+	for try := 1; try < maxTries && errors.Is(err, errOtherState); try++ {
+		done, err = w.write(ctx)
 	}
 	if errors.Is(err, fs.ErrExist) {
 		// A rival was faster.
-		hint, err = describe(ctx, w.state)
-		return hint, err == nil, err
+		hint, err := describe(ctx, w.state)
+		return outcome{hint: hint, existed: err == nil}, err
 	}
-	return hint, false, err
+	return done, err
 }
 
 // existing describes the checkpoint that the state was read from.
@@ -130,22 +146,46 @@ func (w *writer) classicIsDamaged() bool {
 	})
 }
 
-// describe counts the actions in the classic checkpoint of a state's version.
+// describe counts the actions in the classic checkpoint of a state's version, with those in its sidecars.
 func describe(ctx context.Context, state *delta.State) (logdir.Hint, error) {
+	hint := logdir.Hint{Version: state.Version}
+	mayHaveSidecars := false
+	count := func(file *parquet.File) error {
+		hint.Size += file.Rows
+		mayHaveSidecars = file.Schema.Root.Child("sidecar") != nil
+		return nil
+	}
 	name := logdir.CheckpointName(state.Version)
-	source, err := state.Table.Store.Open(ctx, name)
+	if err := withParquet(ctx, state.Table.Store, name, count); err != nil || !mayHaveSidecars {
+		return hint, err
+	}
+	sidecars, err := state.Table.Sidecars(ctx, name)
 	if err != nil {
-		return logdir.Hint{}, err
+		return hint, err
+	}
+	for _, sidecar := range sidecars {
+		if err := withParquet(ctx, state.Table.Store, sidecar, count); err != nil {
+			return hint, err
+		}
+	}
+	return hint, nil
+}
+
+func withParquet(ctx context.Context, store storage.Store, name string, read func(*parquet.File) error) (err error) {
+	defer parallel.Recover(&err)
+	source, err := store.Open(ctx, name)
+	if err != nil {
+		return err
 	}
 	defer source.Close()
 	if source.Size() == 0 {
-		return logdir.Hint{}, fmt.Errorf("%s: %w", name, errEmpty)
+		return fmt.Errorf("%s: %w", name, errEmpty)
 	}
 	file, err := parquet.Open(source, source.Size(), nil)
 	if err != nil {
-		return logdir.Hint{}, fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	return logdir.Hint{Version: state.Version, Size: file.Rows}, nil
+	return read(file)
 }
 
 // writeHint never points back from a newer checkpoint that a rival has just written.
@@ -167,71 +207,4 @@ func writeHint(ctx context.Context, store storage.Store, hint logdir.Hint, exist
 		return fmt.Errorf("write %s: %w", logdir.LastCheckpoint, err)
 	}
 	return nil
-}
-
-type createFunc func(context.Context, storage.Store, string) (storage.Writer, error)
-
-func replace(ctx context.Context, store storage.Store, name string) (storage.Writer, error) {
-	return store.Replace(ctx, name)
-}
-
-// write returns fs.ErrExist where another writer's checkpoint is there. Spark
-// counts on a checkpoint's name always holding the same bytes.
-func (w *writer) write(ctx context.Context) (logdir.Hint, error) {
-	if w.dryRun {
-		return w.encodeVerified(ctx, io.Discard)
-	}
-	if w.classicIsDamaged() {
-		return w.store(ctx, replace)
-	}
-	hint, err := w.store(ctx, storekit.CreateIfAbsent)
-	if errors.Is(err, errors.ErrUnsupported) {
-		hint, err = w.store(ctx, storekit.CreateUnlessSeen)
-	}
-	if errors.Is(err, fs.ErrExist) {
-		// A writer that crashed can leave an empty file, which is no checkpoint.
-		if _, err := describe(ctx, w.state); errors.Is(err, errEmpty) {
-			return w.store(ctx, replace)
-		}
-	}
-	return hint, err
-}
-
-func (w *writer) store(ctx context.Context, create createFunc) (logdir.Hint, error) {
-	table := w.state.Table
-	name := logdir.CheckpointName(w.state.Version)
-	file, err := create(ctx, table.Store, name)
-	if err != nil {
-		return logdir.Hint{}, fmt.Errorf("write %s: %w", name, err)
-	}
-	defer file.Abort()
-	hint, err := w.encodeVerified(ctx, file)
-	if err != nil {
-		return hint, err
-	}
-	if err := table.Permit(ctx, nil); err != nil {
-		return hint, err
-	}
-	// Only a published version may have a checkpoint.
-	if err := ratified.Of(table.Store).Publish(ctx); err != nil {
-		return hint, err
-	}
-	// A checkpoint of a table that has since been made anew would replace its state.
-	if err := w.state.Tail().Verify(ctx); err != nil {
-		return hint, err
-	}
-	if err := file.Commit(); err != nil {
-		return hint, fmt.Errorf("write %s: %w", name, err)
-	}
-	return hint, nil
-}
-
-// encodeVerified verifies the state afterwards, which then need not read the old checkpoint a second time.
-func (w *writer) encodeVerified(ctx context.Context, out io.Writer) (logdir.Hint, error) {
-	hint, err := encode(ctx, w.state, out)
-	// What the verification finds comes first, since it may explain the other error.
-	if err := w.verify(ctx); err != nil {
-		return hint, err
-	}
-	return hint, err
 }

@@ -237,7 +237,8 @@ func addClassic(ctx context.Context, state *delta.State) error {
 	if err := state.Check(delta.Checkpoint); err != nil {
 		return err
 	}
-	w := writer{state: state}
+	// No checkpoint follows on from this one, so sidecars would only be more files to keep.
+	w := writer{state: state, inline: true}
 	written, err := w.write(ctx)
 	if errors.Is(err, fs.ErrExist) {
 		return nil
@@ -247,7 +248,7 @@ func addClassic(ctx context.Context, state *delta.State) error {
 	}
 	// It lacks the tombstones that have expired since, so the old count would put it in doubt.
 	if hint, ok := logdir.ReadHint(ctx, state.Table.Store); ok && hint.Version == state.Version {
-		return writeHint(ctx, state.Table.Store, written, false)
+		return writeHint(ctx, state.Table.Store, written.hint, false)
 	}
 	return nil
 }

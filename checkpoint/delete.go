@@ -95,37 +95,35 @@ func (d *deleter) deleteOthers(ctx context.Context) error {
 	if err := d.deleteInBatches(ctx, others); err != nil {
 		return err
 	}
-	return d.deleteInBatches(ctx, d.unneededSidecars(ctx))
+	sidecars, err := d.unneededSidecars(ctx)
+	if err != nil {
+		return err
+	}
+	return d.deleteInBatches(ctx, sidecars)
 }
 
 func isSidecar(file logFile) bool { return path.Dir(file.name) == logdir.Sidecars }
 
-// unneededSidecars leaves out those of the checkpoints that could not be deleted.
-func (d *deleter) unneededSidecars(ctx context.Context) []logFile {
+// unneededSidecars lists the log again, now that the expired checkpoints have gone. Some may have
+// stayed, and a new one may have reused their sidecars. A writer that comes later still finds them gone.
+func (d *deleter) unneededSidecars(ctx context.Context) ([]logFile, error) {
 	sidecars := slices.DeleteFunc(slices.Clone(d.expired.others), func(file logFile) bool { return !isSidecar(file) })
 	if len(sidecars) == 0 {
-		return nil
+		return nil, nil
 	}
-	kept := d.kept.Names()
-	needed := map[string]bool{}
+	listing, err := logdir.List(ctx, d.state.Table.Store, 0)
+	if err != nil {
+		return nil, err
+	}
+	planned := map[string]bool{}
 	for _, f := range d.listing {
-		mayHaveSidecars := f.Kind == logdir.ClassicCheckpoint || f.Kind == logdir.UUIDCheckpoint
-		if !mayHaveSidecars || !kept[f.Path()] {
-			continue
-		}
-		names, err := d.state.Table.Sidecars(ctx, f.Path())
-		if err != nil {
-			// It may need any of them. The clean-up fails in any case, for the checkpoint itself.
-			return nil
-		}
-		for _, name := range names {
-			needed[path.Base(name)] = true
-		}
+		planned[f.Name()] = f.Version >= d.start
 	}
-	return slices.DeleteFunc(sidecars, func(file logFile) bool {
-		owner, _ := hadoopChecksumOwner(path.Base(file.name))
-		return needed[path.Base(file.name)] || needed[owner]
-	})
+	needed, isKnown := d.sidecarsNamedIn(ctx, listing.Without(func(f logdir.File) bool { return planned[f.Name()] }))
+	if !isKnown {
+		return nil, ctx.Err()
+	}
+	return slices.DeleteFunc(sidecars, func(file logFile) bool { return needed.covers(path.Base(file.name)) }), nil
 }
 
 func (d *deleter) deleteInBatches(ctx context.Context, files []logFile) error {

@@ -170,28 +170,12 @@ func (c *collector) collectSidecars(ctx context.Context) error {
 	if err != nil || len(sidecars) == 0 {
 		return err
 	}
-	needed := map[string]bool{}
-	for _, f := range c.listing {
-		mayHaveSidecars := f.Kind == logdir.ClassicCheckpoint || f.Kind == logdir.UUIDCheckpoint
-		if f.Version < c.start || !mayHaveSidecars {
-			continue
-		}
-		names, err := c.state.Table.Sidecars(ctx, f.Path())
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if err != nil {
-			c.warn(fmt.Sprintf("no sidecar was deleted, since %s cannot be read and may need any of them; "+
-				"they go once it can be read, or has expired (%v)", f.Path(), err))
-			return nil
-		}
-		for _, name := range names {
-			needed[path.Base(name)] = true
-		}
+	needed, isKnown := c.sidecarsNamedIn(ctx, c.listing.Without(func(f logdir.File) bool { return f.Version < c.start }))
+	if !isKnown {
+		return ctx.Err()
 	}
 	for _, entry := range sidecars {
-		owner, _ := hadoopChecksumOwner(entry.Name())
-		if entry.IsDir() || needed[entry.Name()] || needed[owner] {
+		if entry.IsDir() || needed.covers(entry.Name()) {
 			continue
 		}
 		if err := c.add(logdir.Sidecars+"/"+entry.Name(), entry, dayOld); err != nil {
@@ -199,6 +183,37 @@ func (c *collector) collectSidecars(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// A sidecarSet holds names within the sidecars' folder.
+type sidecarSet map[string]bool
+
+func (s sidecarSet) covers(name string) bool {
+	owner, _ := hadoopChecksumOwner(name)
+	return s[name] || s[owner]
+}
+
+// sidecarsNamedIn warns and returns false where one of a listing's checkpoints cannot be read.
+func (c *cleaner) sidecarsNamedIn(ctx context.Context, listing logdir.Listing) (_ sidecarSet, isKnown bool) {
+	named := sidecarSet{}
+	for _, f := range listing {
+		if !f.Kind.MayHaveSidecars() {
+			continue
+		}
+		names, err := c.state.Table.Sidecars(ctx, f.Path())
+		if ctx.Err() != nil {
+			return nil, false
+		}
+		if err != nil {
+			c.warn(fmt.Sprintf("no sidecar was deleted, since %s cannot be read and may need any of them; "+
+				"they go once it can be read, or has expired (%v)", f.Path(), err))
+			return nil, false
+		}
+		for _, name := range names {
+			named[path.Base(name)] = true
+		}
+	}
+	return named, true
 }
 
 // minAge says how old a file must be to go.

@@ -2,6 +2,12 @@ package checkpoint
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/deltalog/deltaschema"
@@ -35,22 +41,74 @@ func newFileColumn(name string, fields ...fileField) fileColumn {
 	return column
 }
 
-// A layout is the Parquet schema of a table's checkpoints.
+// A layout is the Parquet schema of a table's checkpoints, or of their sidecars.
 type layout struct {
 	*parquet.Schema
 	add, remove fileColumn
+	settings
+}
+
+// settings are all that a layout is made from.
+type settings struct {
+	codec       parquet.Codec
+	jsonStats   bool
 	structStats bool
 	v2          bool
+
+	// parsedFields makes new nodes on each call, since a node belongs to one schema.
+	parsedFields func() []fileField
 }
 
 func newLayout(ctx context.Context, state *delta.State) (*layout, error) {
+	columns, err := deltaschema.Of(state)
+	if err != nil {
+		return nil, err
+	}
 	// Spark writes the struct unless told not to, so a table that only switches
 	// JSON off counts on it, and would lose its statistics for good.
 	jsonStats := state.Metadata.Flag("delta.checkpoint.writeStatsAsJson", true)
-	l := &layout{
+	s := settings{
+		codec:       codecOf(&state.Metadata),
+		jsonStats:   jsonStats,
 		structStats: state.Metadata.Flag("delta.checkpoint.writeStatsAsStruct", !jsonStats),
 		v2:          wantsV2(state),
 	}
+	if s.structStats {
+		collations, err := collationsInUse(ctx, state)
+		if err != nil {
+			return nil, err
+		}
+		s.parsedFields = func() []fileField { return parsedFields(state, columns, collations) }
+	}
+	l := s.fileColumns()
+	l.Schema, err = parquet.NewSchema(l.topColumns()...)
+	return l, err
+}
+
+// forSidecars returns the layout that has only the file actions.
+func (s settings) forSidecars() (_ *layout, err error) {
+	l := s.fileColumns()
+	l.Schema, err = parquet.NewSchema(l.add.node, l.remove.node)
+	return l, err
+}
+
+// fingerprint is equal for layouts in which the same actions give the same file.
+func (l *layout) fingerprint() string {
+	hash := sha256.New()
+	fmt.Fprintln(hash, l.codec)
+	for _, leaf := range l.Leaves {
+		// Quotes tell a column with a dot in its name from a nested one.
+		for node := leaf; node != nil; node = node.Parent {
+			fmt.Fprintf(hash, "%q", node.Name)
+		}
+		fmt.Fprintf(hash, "%#v\n", leaf.Type)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// fileColumns returns a layout that lacks its schema.
+func (s settings) fileColumns() *layout {
+	l := &layout{settings: s}
 	adds := []fileField{
 		pathField(),
 		partitionValuesField(),
@@ -63,19 +121,11 @@ func newLayout(ctx context.Context, state *delta.State) (*layout, error) {
 		rowVersionField(),
 		bytesField("clusteringProvider", func(a *delta.FileAction) []byte { return a.ClusteringProvider }),
 	}
-	if jsonStats {
+	if s.jsonStats {
 		adds = append(adds, bytesField("stats", func(a *delta.FileAction) []byte { return a.Stats }))
 	}
-	columns, err := deltaschema.Of(state)
-	if err != nil {
-		return nil, err
-	}
-	if l.structStats {
-		parsed, err := parsedFields(ctx, state, columns)
-		if err != nil {
-			return nil, err
-		}
-		adds = append(adds, parsed...)
+	if s.structStats {
+		adds = append(adds, s.parsedFields()...)
 	}
 	l.add = newFileColumn("add", adds...)
 	l.remove = newFileColumn("remove",
@@ -89,8 +139,7 @@ func newLayout(ctx context.Context, state *delta.State) (*layout, error) {
 		baseRowIDField(),
 		rowVersionField(),
 	)
-	l.Schema, err = parquet.NewSchema(l.topColumns()...)
-	return l, err
+	return l
 }
 
 // topColumns are one for each kind of action.
@@ -117,4 +166,12 @@ func (l *layout) topColumns() []*parquet.Node {
 func wantsV2(state *delta.State) bool {
 	policy, _ := state.Metadata.Property("delta.checkpointPolicy")
 	return state.Protocol.Has("v2Checkpoint") && policy != "classic"
+}
+
+func codecOf(metadata *delta.Metadata) parquet.Codec {
+	name, _ := metadata.Property("delta.parquet.compression.codec")
+	if codec, ok := parquet.CodecByName(strings.ToLower(name)); ok {
+		return codec
+	}
+	return format.Snappy
 }

@@ -13,11 +13,7 @@ import (
 )
 
 // parsedFields are the statistics and partition values in their own types.
-func parsedFields(ctx context.Context, state *delta.State, columns *schema.Schema) ([]fileField, error) {
-	collations, err := collationsInUse(ctx, state)
-	if err != nil {
-		return nil, err
-	}
+func parsedFields(state *delta.State, columns *schema.Schema, collations []string) []fileField {
 	indexed := map[*schema.Field]bool{}
 	for _, f := range columns.Indexed() {
 		indexed[f] = true
@@ -53,7 +49,7 @@ func parsedFields(ctx context.Context, state *delta.State, columns *schema.Schem
 	if values := shapedLike("partitionValues_parsed", columns.Partitions, primitive); values != nil {
 		fields = append(fields, fileField{node: values, fill: fillParsedPartition})
 	}
-	return fields, nil
+	return fields
 }
 
 // collatedStats is the part of a file's statistics that names collations.

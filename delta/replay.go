@@ -37,7 +37,7 @@ func (s *State) Replay(ctx context.Context, want Want, visit func(*FileAction) e
 
 // replay calls afterCommits before it goes on to the checkpoint.
 func (s *State) replay(ctx context.Context, want Want, visit func(*FileAction) error, afterCommits func()) error {
-	var live totals
+	live := s.leftOut
 	pass := func(a *FileAction) error {
 		if a.Kind == Add {
 			live.Files++
@@ -69,7 +69,30 @@ func (s *State) replay(ctx context.Context, want Want, visit func(*FileAction) e
 	if err != nil {
 		return err
 	}
-	return s.checkTotals(ctx, live)
+	if err := s.checkTotals(ctx, live); err != nil {
+		return err
+	}
+	if s.counted != nil {
+		s.counted.Store(&fileCount{version: s.Version, files: live.Files})
+	}
+	return nil
+}
+
+type fileCount struct{ version, files int64 }
+
+// CountFiles returns the number of live files. It reads nothing if the state has just been replayed.
+func (s *State) CountFiles(ctx context.Context) (int64, error) {
+	if s.counted != nil {
+		if known := s.counted.Load(); known != nil && known.version == s.Version {
+			return known.files, nil
+		}
+	}
+	files := s.leftOut.Files
+	err := s.Replay(ctx, 0, func(*FileAction) error {
+		files++
+		return nil
+	})
+	return files, err
 }
 
 // eachInCheckpoint visits the checkpoint's adds, and perhaps its removes, but

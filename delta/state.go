@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
 	"github.com/maintainer/maintainer/internal/deltalog/logpath"
@@ -57,6 +58,12 @@ type State struct {
 	// checksummed is the newest version that was listed with a checksum file, or -1.
 	checksummed int64
 	verified    scrutiny
+
+	// leftOut is what the sidecars hold that were taken out of checkpoint.
+	leftOut totals
+
+	// counted is shared by a state's copies, and holds what the last whole replay of any of them found.
+	counted *atomic.Pointer[fileCount]
 
 	// memoryForFiles is a guess at what a list of the live files would take.
 	memoryForFiles int64
@@ -176,6 +183,7 @@ func (t *Table) newState(segment logdir.Segment) (*State, error) {
 		changes:           segment.Changes,
 		oneSided:          map[string]bool{},
 		checksummed:       segment.ChecksumVersion,
+		counted:           new(atomic.Pointer[fileCount]),
 		head:              head,
 		log:               &logFiles{store: t.Store, kept: map[string][]byte{}},
 	}, nil

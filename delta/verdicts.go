@@ -35,6 +35,16 @@ func (v *verdicts) of(s *State) verdict {
 	return v.verdict
 }
 
+// foundDamaged goes by the version alone, for a checkpoint that has not been read.
+func (v *verdicts) foundDamaged(version int64) bool {
+	if v == nil {
+		return false
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.version == version && v.verdict.damaged
+}
+
 func (v *verdicts) record(s *State, found verdict) {
 	if v == nil {
 		return

@@ -15,6 +15,12 @@ type Key interface {
 	Hash() uint64
 }
 
+// Uint64 is a Key that is all hash.
+type Uint64 uint64
+
+// Hash implements Key.
+func (k Uint64) Hash() uint64 { return uint64(k) }
+
 const (
 	minSlots       = 16
 	maxFullPercent = 80

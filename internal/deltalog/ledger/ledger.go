@@ -66,7 +66,7 @@ type Ledger struct {
 	root         string
 	cutoff       time.Time
 	seed         maphash.Seed
-	files        hashed.Map[key, entry]
+	files        hashed.Map[hashed.Uint64, entry]
 	needsOutside bool
 }
 
@@ -75,11 +75,7 @@ func New(root string, cutoff time.Time) *Ledger {
 	return &Ledger{root: root, cutoff: cutoff, seed: maphash.MakeSeed()}
 }
 
-type key uint64
-
-func (k key) Hash() uint64 { return uint64(k) }
-
-func (l *Ledger) keyOf(name string) key { return key(maphash.String(l.seed, name)) }
+func (l *Ledger) keyOf(name string) hashed.Uint64 { return hashed.Uint64(maphash.String(l.seed, name)) }
 
 // Of returns the standing of a name under the table's root.
 func (l *Ledger) Of(name string) Standing {

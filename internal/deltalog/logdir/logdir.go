@@ -62,6 +62,9 @@ const (
 // IsCheckpoint reports whether the file is a checkpoint or a part of one.
 func (k Kind) IsCheckpoint() bool { return k >= ClassicCheckpoint }
 
+// MayHaveSidecars reports whether the file can be a V2 checkpoint.
+func (k Kind) MayHaveSidecars() bool { return k == ClassicCheckpoint || k == UUIDCheckpoint }
+
 // A File is an entry of _delta_log.
 type File struct {
 	fs.DirEntry

@@ -71,8 +71,8 @@ func (r *Review) list(ctx context.Context) (err error) {
 	return err
 }
 
-// findLeftovers looks for what a clean-up has left behind, and for the copies
-// of commits that a DynamoDB lock or a catalog has staged.
+// findLeftovers looks for what a clean-up has left behind, sidecars included,
+// and for the copies of commits that a DynamoDB lock or a catalog has staged.
 func (r *Review) findLeftovers(ctx context.Context) error {
 	var entries []fs.DirEntry
 	for _, f := range r.listing {
@@ -87,11 +87,15 @@ func (r *Review) findLeftovers(ctx context.Context) error {
 		}
 		entries = append(entries, staged...)
 	}
+	sidecars, err := r.straySidecars(ctx)
+	if err != nil {
+		return err
+	}
+	entries = append(entries, sidecars...)
 	r.oldestVersion = r.first
 	for _, entry := range entries {
-		digits, _, _ := strings.Cut(entry.Name(), ".")
-		version, err := strconv.ParseInt(digits, 10, 64)
-		if err != nil || version >= r.first {
+		version, isOld := r.oldVersionOf(entry)
+		if !isOld {
 			continue
 		}
 		info, err := entry.Info()
@@ -105,6 +109,38 @@ func (r *Review) findLeftovers(ctx context.Context) error {
 		r.leftover = r.leftover.Join(logtrace.Trace{Version: version, Time: info.ModTime()})
 	}
 	return nil
+}
+
+// oldVersionOf returns false unless a name begins with a version before the log's first commit.
+func (r *Review) oldVersionOf(entry fs.DirEntry) (int64, bool) {
+	digits, _, _ := strings.Cut(entry.Name(), ".")
+	version, err := strconv.ParseInt(digits, 10, 64)
+	return version, err == nil && version < r.first
+}
+
+// straySidecars returns the old ones that no checkpoint names, as a clean-up leaves them
+// for their first day. An old one that is reused holds only what its later checkpoint should.
+func (r *Review) straySidecars(ctx context.Context) ([]fs.DirEntry, error) {
+	if r.first == 0 || !r.state.Protocol.Has("v2Checkpoint") {
+		return nil, nil
+	}
+	stray, err := r.state.Table.Store.List(ctx, logdir.Sidecars, "")
+	if err != nil {
+		return nil, err
+	}
+	stray = slices.DeleteFunc(stray, func(entry fs.DirEntry) bool {
+		_, isOld := r.oldVersionOf(entry)
+		return !isOld
+	})
+	for _, f := range r.listing {
+		if len(stray) == 0 || !f.Kind.MayHaveSidecars() {
+			continue
+		}
+		// A checkpoint that cannot be read vouches for none.
+		named, _ := r.state.Table.Sidecars(ctx, f.Path())
+		stray = slices.DeleteFunc(stray, func(entry fs.DirEntry) bool { return slices.Contains(named, logdir.Sidecars+"/"+entry.Name()) })
+	}
+	return stray, ctx.Err()
 }
 
 // timeOf is the time of a commit's file, or false if the commit is not in the log.

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/maintainer/maintainer/checkpoint"
+	"github.com/maintainer/maintainer/internal/deltalog/logdir"
 	"github.com/maintainer/maintainer/internal/deltalog/traces"
 	"github.com/maintainer/maintainer/internal/table/logtrace"
 	"github.com/maintainer/maintainer/internal/testutil/tabletest"
@@ -63,5 +65,34 @@ func TestEachCommitIsReadOnce(t *testing.T) {
 	tabletest.Must(t, err)
 	if r.Newest().Version != 2 {
 		t.Errorf("the newest trace is %+v", r.Newest())
+	}
+}
+
+func TestASidecarThatOutlivesItsCheckpointIsATrace(t *testing.T) {
+	table := tabletest.New(t, tabletest.Options{Features: []string{"v2Checkpoint"}})
+	write := func() {
+		_, err := checkpoint.Write(t.Context(), &table.Snapshot().State, false)
+		tabletest.Must(t, err)
+	}
+	erased := table.Append("", 1)
+	write()
+	stray := table.Names(logdir.Sidecars)
+	table.Commit(table.Remove(erased))
+	trace := review(t, table, logtrace.Progress{}).Newest()
+	table.Clock.Advance(8 * 24 * time.Hour)
+	// The log comes to start at a checkpoint that reuses an older one's sidecar, which is no trace.
+	for range 2 {
+		table.Append("", 1)
+		write()
+	}
+	table.Append("", 1)
+	table.DropCommitsBefore(4)
+	table.Drop(logdir.CheckpointName(1), logdir.CheckpointName(3))
+	if !review(t, table, logtrace.Progress{}).Holds(trace) {
+		t.Errorf("%v was overlooked", stray)
+	}
+	table.Drop(stray...)
+	if r := review(t, table, logtrace.Progress{}); r.Holds(trace) || r.Holds(logtrace.Trace{Version: 3, Time: trace.Time}) {
+		t.Errorf("a trace is said to be in %v", table.Names(logdir.Dir))
 	}
 }

@@ -68,9 +68,9 @@ func TestGoAPI(t *testing.T) {
 	Keep(t, "go", lines)
 }
 
-// unpromised names have internal types, and are documented as being for this module's own use.
+// unpromised names are documented as being for this module's own use. Most have internal types.
 var unpromised = []string{
-	"delta.Table.Publishing", "policies.Settings.Publishing",
+	"delta.State.WithoutSidecars", "delta.Table.Publishing", "policies.Settings.Publishing",
 	"planner.Request.Table", "policies.Config.InCatalogs", "policies.Table.Binding", "policies.Table.Names", "policies.Table.Outage",
 }
 
