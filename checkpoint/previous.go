@@ -57,7 +57,6 @@ func (p *previous) read(file *parquet.File) error {
 	metadataColumn := file.Schema.Root.Child("checkpointMetadata")
 	sidecarColumn := file.Schema.Root.Child("sidecar")
 	r := record.NewReader(file, metadataColumn, sidecarColumn)
-	defer r.Close()
 	for {
 		rows, err := r.Next()
 		if err != nil || rows == 0 {

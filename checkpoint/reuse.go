@@ -160,7 +160,6 @@ func (s *pathSet) keyOf(path []byte) hashed.Uint64 {
 
 func (s *pathSet) hasAnyOf(file *parquet.File, paths *parquet.Node) (bool, error) {
 	r := record.NewReader(file, paths)
-	defer r.Close()
 	for {
 		rows, err := r.Next()
 		if err != nil || rows == 0 {

@@ -412,8 +412,8 @@ func TestACleanUpAtAnyStepOfACheckpoint(t *testing.T) {
 		goOn = wasReached()
 		if err == nil {
 			succeeded++
-		} else {
-			writeAfresh(t, table)
+		} else if result := writeAfresh(t, table); result.Warning != "" {
+			t.Fatalf("after a clean-up before call %d, %s", n, result.Warning)
 		}
 		requireSound(t, table)
 	}
@@ -434,7 +434,9 @@ func TestACheckpointAtAnyStepOfACleanUp(t *testing.T) {
 		_, err := checkpoint.CleanLog(t.Context(), stateOf(t, opened), hasty)
 		must(t, err)
 		goOn = wasReached()
-		writeAfresh(t, table)
+		if result := writeAfresh(t, table); result.Warning != "" {
+			t.Fatalf("after a checkpoint before call %d, %s", n, result.Warning)
+		}
 		requireSound(t, table)
 		if strings.Contains(sidecarsOf(t, table, 10)[0], "08.checkpoint") {
 			reused++

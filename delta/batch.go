@@ -2,9 +2,9 @@ package delta
 
 import "github.com/maintainer/maintainer/internal/hashed"
 
-// batchActions is how many file actions go through a replay together. Their
+// partActions is how many file actions go through a replay together. Their
 // keys are looked up at once, so that the misses of the processor's cache overlap.
-const batchActions = 64
+const partActions = 64
 
 // A batch is some file actions in the order of a replay. It is valid only during a visit.
 type batch struct {
@@ -22,6 +22,16 @@ func findKeys(actions []FileAction, keys []fileKey) batch {
 		keys = append(keys, keyOf(actions[i].Path, actions[i].DeletionVector))
 	}
 	return batch{actions: actions, keys: keys}
+}
+
+func (b batch) inParts(visit func(batch) error) error {
+	for from := 0; from < len(b.actions); from += partActions {
+		to := min(from+partActions, len(b.actions))
+		if err := visit(batch{actions: b.actions[from:to], keys: b.keys[from:to]}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (b batch) each(visit func(*FileAction, fileKey) error) error {

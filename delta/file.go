@@ -6,7 +6,7 @@ import (
 	"github.com/maintainer/maintainer/internal/text/jsonscan"
 )
 
-// A File is a live data file. A table may have millions, so one takes about 60
+// A File is a live data file. A table may have millions, so one takes about 50
 // bytes with its path, and has no statistics. A *File has these methods:
 //
 //	Path() string                     its URI, as the log spells it

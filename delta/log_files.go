@@ -160,12 +160,7 @@ func (l *logFiles) files(ctx context.Context, name string, visit func(batch) err
 func (b *block) drain(visit func(batch) error) error {
 	defer blocks.Put(b)
 	slices.Reverse(b.files)
-	for actions := range slices.Chunk(b.files, batchActions) {
-		next := findKeys(actions, b.keys)
-		b.keys = next.keys
-		if err := visit(next); err != nil {
-			return err
-		}
-	}
-	return nil
+	all := findKeys(b.files, b.keys)
+	b.keys = all.keys
+	return all.inParts(visit)
 }

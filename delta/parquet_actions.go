@@ -3,15 +3,13 @@ package delta
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/maintainer/maintainer/internal/deltalog/record"
 	"github.com/maintainer/maintainer/internal/parquet"
 )
 
-// eachBatch calls read for every batch of a reader, and closes it.
+// eachBatch calls read for every batch of a reader.
 func eachBatch(ctx context.Context, r *record.Reader, read func(rows int) error) error {
-	defer r.Close()
 	for {
 		rows, err := r.Next()
 		if err != nil || rows == 0 {
@@ -113,79 +111,6 @@ func newFileColumns(kind FileKind, root *parquet.Node, want Want) (*fileColumns,
 	return c, err
 }
 
-// readFiles visits a checkpoint's adds, and its removes if they are wanted.
-func readFiles(ctx context.Context, file *parquet.File, want Want, visit func(batch) error) error {
-	kinds := map[FileKind]string{Add: "add", Remove: "remove"}
-	var columns []*fileColumns
-	var selected []*parquet.Node
-	for _, kind := range []FileKind{Add, Remove} {
-		if kind == Remove && want&Tombstones == 0 {
-			continue
-		}
-		c, err := newFileColumns(kind, file.Schema.Root.Child(kinds[kind]), want)
-		if err != nil {
-			return err
-		}
-		columns = append(columns, c)
-		selected = append(selected, c.selected...)
-	}
-	r := &fileReader{Reader: record.NewReader(file, selected...), visit: visit}
-	return eachBatch(ctx, r.Reader, func(rows int) error {
-		for _, c := range columns {
-			if !r.AnyPresent(c.root) {
-				continue
-			}
-			if err := r.readRows(c.filledIn(r.Reader), rows); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// A fileReader turns a checkpoint's rows into batches of actions.
-type fileReader struct {
-	*record.Reader
-	visit func(batch) error
-
-	// These are the memory of the batch that is being filled.
-	actions []FileAction
-	keys    []fileKey
-	pairs   []Pair
-	json    []byte
-}
-
-func (r *fileReader) readRows(c *fileColumns, rows int) error {
-	for range rows {
-		if !r.Present(c.root) {
-			r.Skip(c.root)
-			continue
-		}
-		r.actions = append(r.actions, FileAction{})
-		action := &r.actions[len(r.actions)-1]
-		r.read(c, action)
-		if err := action.validate(); err != nil {
-			return err
-		}
-		if len(r.actions) < batchActions {
-			continue
-		}
-		if err := r.flush(); err != nil {
-			return err
-		}
-	}
-	return r.flush()
-}
-
-func (r *fileReader) flush() error {
-	full := findKeys(r.actions, r.keys)
-	r.actions = r.actions[:0]
-	r.keys = full.keys
-	r.pairs = r.pairs[:0]
-	r.json = r.json[:0]
-	return r.visit(full)
-}
-
 // filledIn leaves out the parts that are null all through a batch, as most of these are in most tables.
 func (c fileColumns) filledIn(r *record.Reader) *fileColumns {
 	for _, part := range []**parquet.Node{&c.parsedStats, &c.tags, &c.vector, &c.baseRowID, &c.rowVersion, &c.provider} {
@@ -194,71 +119,4 @@ func (c fileColumns) filledIn(r *record.Reader) *fileColumns {
 		}
 	}
 	return &c
-}
-
-// read sets the fields one by one, which spares a copy of the whole action.
-func (r *fileReader) read(c *fileColumns, a *FileAction) {
-	a.Kind = c.kind
-	a.Path = r.Bytes(c.path)
-	a.Size = r.Int(c.size)
-	a.PartitionValues = r.readPairs(c.partitionValues)
-	a.Tags = r.readPairs(c.tags)
-	a.Stats = r.readStats(c)
-	a.ClusteringProvider = r.Bytes(c.provider)
-	a.ModificationTime = r.Int(c.modificationTime)
-	a.DeletionTimestamp = r.Int(c.deletionTimestamp)
-	a.BaseRowID = r.Int(c.baseRowID)
-	a.DefaultRowCommitVersion = r.Int(c.rowVersion)
-	a.ExtendedFileMetadata = r.Bool(c.extended)
-	a.DeletionVector = r.readVector(c)
-}
-
-func (r *fileReader) readStats(c *fileColumns) []byte {
-	text := r.Bytes(c.stats)
-	if len(text) > 0 || c.parsedStats == nil {
-		r.Skip(c.parsedStats)
-		return text
-	}
-	start := len(r.json)
-	json, ok := r.AppendJSON(r.json, c.parsedStats)
-	if !ok {
-		return text
-	}
-	r.json = json
-	return slices.Clip(json[start:])
-}
-
-func (r *fileReader) readVector(c *fileColumns) *DeletionVector {
-	if !r.Present(c.vector) {
-		r.Skip(c.vector)
-		return nil
-	}
-	v := &DeletionVector{
-		StorageType:    string(r.Bytes(c.storageType)),
-		PathOrInlineDv: string(r.Bytes(c.vectorPath)),
-		SizeInBytes:    narrow(r.Int(c.vectorSize)),
-		Cardinality:    r.Int(c.cardinality),
-	}
-	setOffset(v, r.Int(c.vectorOffset))
-	// Some releases of delta-rs wrote a struct of blanks for "no vector".
-	if v.StorageType == "" && v.PathOrInlineDv == "" {
-		return nil
-	}
-	return v
-}
-
-func (r *fileReader) readPairs(node *parquet.Node) []Pair {
-	if node == nil {
-		return nil
-	}
-	first := len(r.pairs)
-	present := r.Entries(node, func() {
-		key := r.Bytes(node.Children[0])
-		value := r.Bytes(node.Children[1])
-		r.pairs = append(r.pairs, Pair{Key: key, Value: value})
-	})
-	if !present {
-		return nil
-	}
-	return pairsFrom(r.pairs, first)
 }

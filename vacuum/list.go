@@ -21,6 +21,9 @@ import (
 
 const changeFolder = "_change_data"
 
+// entriesAtOnce is how many names of a listing are looked up together.
+const entriesAtOnce = 256
+
 // clockSkew is how far ahead of ours a writer's or a store's clock may be.
 const clockSkew = time.Hour
 
@@ -172,13 +175,27 @@ type listedFile struct {
 // sortOut queues the folders, and returns the files that the log does not keep.
 // Links are neither followed nor deleted.
 func (l *lister) sortOut(dir string, entries []fs.DirEntry) (unkept []listedFile, folders int) {
+	for part := range slices.Chunk(entries, entriesAtOnce) {
+		moreUnkept, moreFolders := l.sortOutPart(dir, part)
+		unkept = append(unkept, moreUnkept...)
+		folders += moreFolders
+	}
+	return unkept, folders
+}
+
+func (l *lister) sortOutPart(dir string, entries []fs.DirEntry) (unkept []listedFile, folders int) {
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+		if dir != "" {
+			names[i] = dir + "/" + entry.Name()
+		}
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, entry := range entries {
-		name := entry.Name()
-		if dir != "" {
-			name = dir + "/" + name
-		}
+	l.ledger.Expect(names)
+	for i, entry := range entries {
+		name := names[i]
 		standing := l.ledger.MarkListed(name)
 		if standing == ledger.Live {
 			l.unlisted--

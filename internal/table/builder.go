@@ -16,6 +16,7 @@ const tagPrefix = "maintainer."
 const (
 	minSlabFiles = 4
 	maxSlabFiles = 256
+	maxSlabItems = 16 << 10
 
 	// slabShare keeps the unused part of a partition's slab to one in so many of its files.
 	slabShare = 16
@@ -86,28 +87,28 @@ func (b *FileBuilder) Build(record *FileRecord) *File {
 	}
 	partition := b.partitionOf(record)
 	clustering := b.clusteringOf(record)
-	offset := b.keep(partition, b.pack(record, partition.firstPath))
+	offset := b.keep(partition, b.pack(record, &partition.sharedPartition))
 	f := b.newFile(partition)
-	*f = File{traits: b.traitsOf(partition, clustering, record.DeletionVector), offset: offset}
+	*f = File{traits: b.traitsOf(partition, clustering, record.DeletionVector), offset: uint32(offset), size: shortSize(record.Size)}
 	return f
 }
 
+func shortSize(size int64) uint32 { return uint32(min(uint64(size), hugeSize)) }
+
 // pack returns bytes that are valid until the builder's next step.
-func (b *FileBuilder) pack(record *FileRecord, modelPath string) packedFile {
+func (b *FileBuilder) pack(record *FileRecord, partition *sharedPartition) packedFile {
 	rows := record.Rows
 	// A file with deleted rows is not empty, whatever the table says.
 	if rows == 0 && record.DeletionVector != nil && record.DeletionVector.Cardinality > 0 {
 		rows = Null
 	}
-	b.path = appendPacked(b.path[:0], record.Path, modelPath)
-	b.scratch = appendPackedFile(b.scratch[:0], [numberCount]int64{
-		sizeNumber:       record.Size,
-		modifiedNumber:   max(record.ModificationTime, 0),
-		rowsNumber:       rows,
-		baseRowIDNumber:  record.BaseRowID,
-		rowVersionNumber: record.DefaultRowCommitVersion,
-		pathBytesNumber:  int64(len(b.path)),
-	}, b.path)
+	rare := rareNumbers{hugeSize: Null, baseRowID: record.BaseRowID, rowVersion: record.DefaultRowCommitVersion}
+	if shortSize(record.Size) == hugeSize {
+		rare.hugeSize = record.Size
+	}
+	modified := max(record.ModificationTime, 0) - partition.firstModified
+	b.path = appendPacked(b.path[:0], record.Path, partition.firstPath)
+	b.scratch = appendPackedFile(b.scratch[:0], modified, rows, b.path, rare)
 	return b.scratch
 }
 
@@ -115,7 +116,7 @@ func (b *FileBuilder) pack(record *FileRecord, modelPath string) packedFile {
 // It has room for some items for each file, and for whatever more the allocator rounds that up to.
 func newSlab[T any](p *growingPartition, itemsPerFile int) []T {
 	files := min(max(p.built/slabShare, minSlabFiles), maxSlabFiles)
-	slab := slices.Grow([]T(nil), files*itemsPerFile)
+	slab := slices.Grow([]T(nil), max(min(files*itemsPerFile, maxSlabItems), itemsPerFile))
 	return slab[:cap(slab)]
 }
 
@@ -169,8 +170,9 @@ func (b *FileBuilder) partitionOf(record *FileRecord) *growingPartition {
 		return known
 	}
 	partition := &growingPartition{sharedPartition: sharedPartition{
-		Partition: *NewPartition(record.PartitionValues),
-		firstPath: string(record.Path),
+		Partition:     *NewPartition(record.PartitionValues),
+		firstPath:     string(record.Path),
+		firstModified: max(record.ModificationTime, 0),
 	}}
 	b.partitions[string(b.scratch)] = partition
 	b.bytes += mapBytes + int64(len(record.Path))

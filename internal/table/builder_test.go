@@ -48,7 +48,7 @@ func TestAFileKeepsItsRecordAfterTheBuffersAreReused(t *testing.T) {
 func TestFilesThatShareAPageKeepTheirOwnRecords(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	number := func() int64 {
-		return []int64{Null, Null + 1, -1, 0, 63, 64, math.MaxInt64, random.Int64() >> random.IntN(63)}[random.IntN(8)]
+		return []int64{Null, Null + 1, -1, 0, 63, 64, math.MaxUint32, math.MaxInt64, random.Int64() >> random.IntN(63)}[random.IntN(8)]
 	}
 	var builder FileBuilder
 	wanted := map[*File]string{}
@@ -120,11 +120,11 @@ func TestAFileTakesLittleMemory(t *testing.T) {
 		name := fmt.Sprintf("day=1/part-%05d-%s-c000.snappy.parquet", i%200, uuid.NewSHA1(uuid.Nil, fmt.Append(nil, i)))
 		given := record(name, pair("day", "1"))
 		given.Size = 100 << 20
-		given.ModificationTime = 1_700_000_000_000
+		given.ModificationTime = 1_700_000_000_000 + int64(i)*1000
 		given.Rows = 1_000_000
 		builder.Build(given)
 	}
-	if each := builder.Bytes() / int64(builder.Built()); builder.Built() != files || each < 50 || each > 62 {
+	if each := builder.Bytes() / int64(builder.Built()); builder.Built() != files || each < 40 || each > 52 {
 		t.Errorf("%d files take %d bytes each", builder.Built(), each)
 	}
 	next := record("day=1/part-x.snappy.parquet", pair("day", "1"))

@@ -13,7 +13,7 @@ const Null = math.MinInt64
 // OwnProvider is the ClusteringProvider of the files that we have clustered.
 const OwnProvider = "maintainer"
 
-// A File is a live data file. A table may have millions, so one takes about 60
+// A File is a live data file. A table may have millions, so one takes about 50
 // bytes with its path: it has no statistics, and shares what files have in common.
 //
 // Programs know this type as delta.File, so every exported method is promised for good.
@@ -21,8 +21,13 @@ type File struct {
 	traits *traits
 
 	// offset is where in the traits' page the file is packed.
-	offset int
+	offset uint32
+
+	// size is what a plan reads most. One that does not fit here is hugeSize, and is in the packed file.
+	size uint32
 }
+
+const hugeSize = math.MaxUint32
 
 // traits are as a rule shared by many files that follow each other in a partition.
 type traits struct {
@@ -37,8 +42,9 @@ type traits struct {
 type sharedPartition struct {
 	schema.Partition
 
-	// firstPath is the model against which the files' paths are packed.
-	firstPath string
+	// The files' paths and times are packed as their differences from these.
+	firstPath     string
+	firstModified int64
 }
 
 // A clustering is held once for all the files of one sort.
@@ -63,14 +69,21 @@ func AppendPath(dst []byte, f *File) []byte {
 }
 
 // Size is in bytes.
-func (f *File) Size() int64 { return f.packed().number(sizeNumber) }
+func (f *File) Size() int64 {
+	if f.size == hugeSize {
+		return f.packed().rare().hugeSize
+	}
+	return int64(f.size)
+}
 
 // ModificationTime is in milliseconds since 1970.
-func (f *File) ModificationTime() int64 { return f.packed().number(modifiedNumber) }
+func (f *File) ModificationTime() int64 {
+	return f.traits.partition.firstModified + f.packed().modified()
+}
 
 // Rows counts the stored rows, deleted ones too. It is Null where the table does
 // not say. Some converters record 0 for every file, so only the file can confirm a 0.
-func (f *File) Rows() int64 { return f.packed().number(rowsNumber) }
+func (f *File) Rows() int64 { return f.packed().rows() }
 
 // DeletedRows counts the stored rows that are no longer part of the table.
 // In a format that does not count them all, it has those that are known.
@@ -89,10 +102,10 @@ func (f *File) DeletionVector() *DeletionVector { return f.traits.vector }
 
 // BaseRowID is the id of the first row, unless the file stores one. It is Null
 // where the table does not track rows.
-func (f *File) BaseRowID() int64 { return f.packed().number(baseRowIDNumber) }
+func (f *File) BaseRowID() int64 { return f.packed().rare().baseRowID }
 
 // DefaultRowCommitVersion is the version that first added the file, or Null.
-func (f *File) DefaultRowCommitVersion() int64 { return f.packed().number(rowVersionNumber) }
+func (f *File) DefaultRowCommitVersion() int64 { return f.packed().rare().rowVersion }
 
 // ClusteringProvider names the engine that clustered the file, or is empty.
 func (f *File) ClusteringProvider() string { return f.traits.clustering.provider }

@@ -2,38 +2,57 @@ package table
 
 import "encoding/binary"
 
-// A packedFile begins with a file's numbers, each in as few bytes as it needs,
-// and goes on with its PackedPath. Other files follow it.
+// A packedFile is a file's PackedPath and its numbers, each in as few bytes as it needs. Other files follow it.
+//
+// It has the file's time, its rows, and the path's length, which is negative if rare numbers follow the path.
 type packedFile []byte
 
-// These are the places of the numbers. Those that are read most come first.
-const (
-	sizeNumber = iota
-	modifiedNumber
-	rowsNumber
-	baseRowIDNumber
-	rowVersionNumber
-	pathBytesNumber
-	numberCount
-)
+// rareNumbers are those that most files lack.
+type rareNumbers struct{ hugeSize, baseRowID, rowVersion int64 }
 
-func appendPackedFile(dst []byte, numbers [numberCount]int64, packedPath []byte) []byte {
+var noRareNumbers = rareNumbers{hugeSize: Null, baseRowID: Null, rowVersion: Null}
+
+func appendPackedFile(dst []byte, modified, rows int64, path []byte, rare rareNumbers) []byte {
+	if rare == noRareNumbers {
+		return append(appendNumbers(dst, modified, rows, int64(len(path))), path...)
+	}
+	dst = append(appendNumbers(dst, modified, rows, -int64(len(path))), path...)
+	return appendNumbers(dst, rare.hugeSize, rare.baseRowID, rare.rowVersion)
+}
+
+func appendNumbers(dst []byte, numbers ...int64) []byte {
 	for _, n := range numbers {
 		// Zigzag encoding makes Null the largest number, which then wraps round to take one byte.
 		zigzag := uint64(n<<1) ^ uint64(n>>63)
 		dst = binary.AppendUvarint(dst, zigzag+1)
 	}
-	return append(dst, packedPath...)
+	return dst
 }
 
-func (p packedFile) number(place int) int64 {
-	n, _ := p.skip(place).next()
-	return n
+func (p packedFile) modified() int64 {
+	modified, _ := p.next()
+	return modified
+}
+
+func (p packedFile) rows() int64 {
+	rows, _ := p.skip(1).next()
+	return rows
 }
 
 func (p packedFile) path() []byte {
-	length, rest := p.skip(pathBytesNumber).next()
-	return rest[:length]
+	length, rest := p.skip(2).next()
+	return rest[:max(length, -length)]
+}
+
+func (p packedFile) rare() (rare rareNumbers) {
+	length, rest := p.skip(2).next()
+	if length > 0 {
+		return noRareNumbers
+	}
+	rare.hugeSize, rest = rest[-length:].next()
+	rare.baseRowID, rest = rest.next()
+	rare.rowVersion, _ = rest.next()
+	return rare
 }
 
 func (p packedFile) next() (int64, packedFile) {

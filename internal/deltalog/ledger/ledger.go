@@ -157,6 +157,15 @@ func (l *Ledger) record(action *delta.FileAction, standing Standing, mayAdd bool
 	})
 }
 
+// Expect makes it quicker to ask about some names next. There should be a few thousand at most.
+func (l *Ledger) Expect(names []string) {
+	keys := make([]hashed.Uint64, len(names))
+	for i, name := range names {
+		keys[i] = l.keyOf(name)
+	}
+	l.files.Prefetch(keys)
+}
+
 // MarkListed notes that a listing has shown a name, and returns the standing that it had.
 func (l *Ledger) MarkListed(name string) Standing {
 	e := l.files.Find(l.keyOf(name))

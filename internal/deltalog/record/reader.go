@@ -18,37 +18,33 @@ const Null = math.MinInt64
 // A Reader reads some of a file's columns in batches of rows. For each row, the
 // caller takes every selected leaf once, by any of the methods. A nil node
 // stands for a column that the file lacks, and reads as null.
-//
-// It decodes the next batch in the background, and so must be closed before its file is.
 type Reader struct {
 	// BinaryIsText makes AppendJSON spell binary values as strings, and not leave them out.
 	BinaryIsText bool
 
+	file *parquet.File
+
 	// cursors has one for each leaf column, which is nil where that is not selected.
 	cursors []*cursor
 
-	// The decoder is not to be touched while decoded is set, which then gets its result.
-	decoder *decoder
-	decoded chan decodedBatch
+	// The current row group has rowsLeft rows that no batch has held yet.
+	group    int
+	rowsLeft int64
 }
 
 // A cursor is a leaf's place in the batch. Entries count nulls too, and values do not.
 type cursor struct {
-	leaf         *parquet.Node
-	batch        parquet.Vector
-	entry, value int
+	leaf            *parquet.Node
+	chunk           parquet.ChunkReader
+	batch, previous parquet.Vector
+	entry, value    int
 }
 
 // NewReader selects the leaves under the given nodes.
 func NewReader(file *parquet.File, nodes ...*parquet.Node) *Reader {
-	r := &Reader{cursors: make([]*cursor, len(file.Schema.Leaves)), decoder: &decoder{file: file, group: -1}}
+	r := &Reader{file: file, cursors: make([]*cursor, len(file.Schema.Leaves)), group: -1}
 	for _, node := range nodes {
 		eachLeaf(node, func(leaf *parquet.Node) { r.cursors[leaf.Column] = &cursor{leaf: leaf} })
-	}
-	for _, c := range r.cursors {
-		if c != nil {
-			r.decoder.columns = append(r.decoder.columns, &column{leaf: c.leaf})
-		}
 	}
 	return r
 }
@@ -65,41 +61,39 @@ func eachLeaf(node *parquet.Node, visit func(*parquet.Node)) {
 	}
 }
 
-// Next loads a batch and returns its size, or 0 at the end. Values from the
-// batch before are no longer valid.
+// Next loads a batch and returns its size, or 0 at the end. The values of the batch before
+// stay valid until the call after this one, so another goroutine can work on them meanwhile.
 func (r *Reader) Next() (int, error) {
-	next := r.await()
-	if next.err != nil || next.rows == 0 {
-		return 0, next.err
+	startsRowGroup := r.rowsLeft == 0
+	for r.rowsLeft == 0 {
+		r.group++
+		if r.group >= len(r.file.RowGroups) {
+			return 0, nil
+		}
+		r.rowsLeft = r.file.RowGroups[r.group].Rows
 	}
-	for _, column := range r.decoder.columns {
-		c := r.cursors[column.leaf.Column]
-		c.batch, column.batch = column.batch, c.batch
+	rows := min(r.rowsLeft, batchRows)
+	r.rowsLeft -= rows
+	for _, c := range r.cursors {
+		if c == nil {
+			continue
+		}
+		if startsRowGroup {
+			c.chunk.Reset(r.file, r.group, c.leaf)
+		}
 		c.entry = 0
 		c.value = 0
+		c.batch, c.previous = c.previous, c.batch
+		c.batch.Reset(c.leaf.Type.Width())
+		err := c.chunk.Read(rows, func(v *parquet.Vector) error {
+			c.batch.AppendPlain(v)
+			return nil
+		})
+		if err != nil {
+			return 0, err
+		}
 	}
-	if r.decoder.hasMore() {
-		decoded := make(chan decodedBatch, 1)
-		r.decoded = decoded
-		go func() { decoded <- r.decoder.next() }()
-	}
-	return next.rows, nil
-}
-
-func (r *Reader) await() decodedBatch {
-	decoded := r.decoded
-	if decoded == nil {
-		return r.decoder.next()
-	}
-	r.decoded = nil
-	return <-decoded
-}
-
-// Close returns once nothing runs in the background.
-func (r *Reader) Close() {
-	if r.decoded != nil {
-		r.await()
-	}
+	return int(rows), nil
 }
 
 // def is the next entry's level. Past the end, where the leaves of a damaged
