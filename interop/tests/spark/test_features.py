@@ -4,9 +4,10 @@ import json
 import re
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
-from harness import disk, log, parquet, spark_read
+from harness import disk, log, parquet, rs, spark_read
 from harness.maintainer import COMPACT, FULL, NO_RETENTION, PURGE, ZORDER
 from harness.spark import delta_log, forget, load
 from scenarios import spark_logs
@@ -187,6 +188,36 @@ def test_clean_log_removes_old_sidecars(maintainer, originals, tmp_path, name):
 
     assert not any(path.exists() for path in theirs)
     assert original.read(table) == original.rows
+
+
+def test_reused_sidecars_are_read_and_kept(spark, maintainer, originals, tmp_path):
+    table = originals("spark-v2-checkpoint-json").copy(tmp_path)
+    short = [f"'delta.{kind}RetentionDuration' = '1 day'" for kind in ("log", "deletedFile")]
+    table.alter(f"SET TBLPROPERTIES ({', '.join(short)})")
+    maintainer.checkpoint(table.path)
+    first = log.latest(table.path)
+    reused = set(log.log_dir(table.path).glob(f"_sidecars/{first:020}.*"))
+    table.append()
+    rows, ids = spark_read.rows(spark, table.path), rs.ids(table.path)
+    maintainer.checkpoint(table.path)
+    second = log.latest(table.path)
+    named = pq.read_table(log.checkpoints(table.path, second)[0])["sidecar"].drop_null().to_pylist()
+    assert set() < {path.name for path in reused} < {sidecar["path"] for sidecar in named}
+
+    # Spark cleans the log after a checkpoint of its own, which it makes from ours.
+    disk.age_log(table.path)
+    for path in log.log_dir(table.path).glob(f"{second:020}.*"):
+        path.touch()
+    forget(spark)
+    table.alter("SET TBLPROPERTIES ('note' = 'cleaned')")
+    table.checkpoint()
+
+    assert not log.checkpoints(table.path, first)
+    assert all(path.exists() for path in reused)
+    forget(spark)
+    assert spark_read.rows(spark, table.path) == rows
+    assert spark_read.rows(spark, table.path, versionAsOf=second) == rows
+    assert rs.read(table.path, at=second)["id"].to_pylist() == ids
 
 
 def test_vacuum_keeps_live_deletion_vectors(maintainer, originals, tmp_path):
