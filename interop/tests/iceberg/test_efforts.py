@@ -1,5 +1,7 @@
 """PyIceberg and Iceberg's own reader for Spark read what each effort writes."""
 
+from itertools import groupby
+
 import pyarrow as pa
 import pytest
 
@@ -15,16 +17,18 @@ def test_effort(table, pyiceberg, effort):
     written = pyiceberg.create_table(table.name, parts[0].schema)
     for part in parts:
         written.append(part)
-    # Iceberg reads in vectors only where a query has no nested column.
     flat = ", ".join(field.name for field in parts[0].schema if not pa.types.is_nested(field.type))
-    digests = [f"SELECT count(*), bit_xor(xxhash64({columns})) FROM $t" for columns in ("*", flat)]
-    before = [table.sql(query) for query in digests]
+    of_flat = f"bit_xor(xxhash64({flat}))"
+    of_all = f"SELECT {of_flat}, bit_xor(xxhash64(*)), count(*) FROM $t"
+    before = table.sql(of_all)
 
     table.commit(*COMPACT, "--effort", effort)
 
     files = [on_disk(path) for path in table.data_files()]
     assert bool(parquet.encodings(files) & efforts.DELTA_ENCODINGS) == (effort == "smallest")
-    assert [table.sql(query) for query in digests] == before
+    assert table.sql(of_all) == before
+    # Iceberg reads in vectors only where a query has no nested column.
+    assert table.column(f"SELECT {of_flat} FROM $t") == [before[0][0]]
     read = pyiceberg.load_table(table.name).scan().to_arrow().sort_by("id")
     assert read.cast(parts[0].schema).equals(pa.concat_tables(parts))
 
@@ -40,5 +44,6 @@ def test_reordered_rows_keep_their_lineage(table):
 
     (path,) = table.data_files()
     stored = parquet.read(on_disk(path))["of_shop_0"].to_pylist()
-    assert stored == sorted(stored)
+    # Each commit's rows may stay together, since their sequence number is a column too.
+    assert len(list(groupby(stored))) <= 2 * 50
     assert table.rows(*LINEAGE) == rows
