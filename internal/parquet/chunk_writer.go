@@ -8,7 +8,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// A page is closed at the first row boundary past either limit.
+// A page is closed at exactly so many rows, or at the first row boundary past so many
+// bytes. Readers unpack fastest where their own batches begin with a page, or 32 values into one.
 const (
 	pageBytes = 512 << 10
 	pageRows  = 32 << 10
@@ -137,17 +138,18 @@ func (w *ChunkWriter) dropDictionary(next *Vector) {
 	w.rows = unfinished.Rows()
 }
 
-// rowsThatFit guesses how many of v's rows take at most a page when written
-// out in full, so that long values do not make huge pages.
+// rowsThatFit is how many of v's rows fill the page, or the next if it is full. It is
+// lower where they would take over a page in full, so that long values do not make huge pages.
 func (w *ChunkWriter) rowsThatFit(v *Vector) int {
+	rows := min(batchRows, pageRows-w.rows%pageRows)
 	if w.leaf.Type.Physical != format.ByteArray || v.Count() == 0 {
-		return batchRows
+		return rows
 	}
 	values := &v.Values
 	if v.Dict != nil {
 		values = &v.Dict.Values
 	}
-	return min(batchRows, 1+pageBytes/(len(values.Plain())/values.Len()))
+	return min(rows, 1+pageBytes/(len(values.Plain())/values.Len()))
 }
 
 // closeFullPage is called between rows. It also gives up a dictionary that no longer pays.

@@ -27,7 +27,7 @@ func TestTheLibraryDecodesOurRuns(t *testing.T) {
 		}
 		leastRunBits := rapid.SampledFrom([]int{shortRunBits, longRunBits}).Draw(t, "least run")
 		width := bits.Len8(highest)
-		got, err := (&rle.Encoding{BitWidth: width}).DecodeLevels(nil, appendRuns(nil, levels, width, leastRunBits))
+		got, err := (&rle.Encoding{BitWidth: width}).DecodeLevels(nil, appendRuns(nil, levels, runLayout{width: width, leastRunBits: leastRunBits}))
 		if err != nil || len(got) >= len(levels)+groupValues || !bytes.HasPrefix(got, levels) {
 			t.Fatalf("levels came back as %v: %v", got, err)
 		}
@@ -37,7 +37,7 @@ func TestTheLibraryDecodesOurRuns(t *testing.T) {
 		for i, level := range levels {
 			indexes[i] = int32(level) << shift
 		}
-		packed := new(Packer).appendIndexes(nil, indexes, rapid.Bool().Draw(t, "aligned"))
+		packed := new(Packer).appendIndexes(nil, &Vector{Indexes: indexes}, rapid.Bool().Draw(t, "aligned"))
 		decoded, err := new(rle.DictionaryEncoding).DecodeInt32(nil, packed)
 		if err != nil || len(decoded) < len(indexes) || !slices.Equal(decoded[:len(indexes)], indexes) {
 			t.Fatalf("indexes came back as %v: %v", decoded, err)
@@ -258,6 +258,33 @@ func TestAVerdictDoesNotOutliveItsData(t *testing.T) {
 	for i, g := range file.RowGroups[2:] {
 		if bitsPerRow := 8 * g.Chunks[0].Bytes / group; bitsPerRow > 4 {
 			t.Errorf("row group %d takes %d bits for each of 16 values", i+2, bitsPerRow)
+		}
+	}
+}
+
+func TestIndexedPagesKeepStepWithReadersBatches(t *testing.T) {
+	leaf := &Node{Type: Int64Type}
+	var part Vector
+	part.Reset(8)
+	for row := range 1001 {
+		part.AppendValue(leaf, 0, appendLittleEndian(nil, uint64(row%7), 8))
+	}
+	for _, effort := range []Effort{Fast, Balanced} {
+		var w ChunkWriter
+		w.ResetTo(leaf, Style{Codec: format.Snappy, Effort: effort}, new(Tuner))
+		for range 300 {
+			if err := w.Write(&part); err != nil {
+				t.Fatal(err)
+			}
+		}
+		chunk, err := w.Finish()
+		if err != nil || len(chunk.locations) != 10 {
+			t.Fatalf("%d pages: %v", len(chunk.locations), err)
+		}
+		for i, page := range chunk.locations {
+			if page.FirstRowIndex != int64(i*pageRows) {
+				t.Errorf("at effort %d, page %d begins at row %d", effort, i, page.FirstRowIndex)
+			}
 		}
 	}
 }

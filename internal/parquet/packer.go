@@ -32,7 +32,7 @@ func (p *Packer) leastRunBits() int {
 func (p *Packer) Append(dst []byte, v *Vector, leaf *Node) []byte {
 	dst = p.appendAllLevels(dst, v, leaf)
 	if v.Dict != nil {
-		dst = p.appendIndexes(dst, v.Indexes, false)
+		dst = p.appendIndexes(dst, v, false)
 	}
 	return dst
 }
@@ -49,18 +49,19 @@ func (p *Packer) appendLevels(dst []byte, levels []uint8, maxLevel uint8) []byte
 	// The size is filled in below.
 	dst = binary.LittleEndian.AppendUint32(dst, 0)
 	start := len(dst)
-	dst = appendRuns(dst, levels, bits.Len8(maxLevel), p.leastRunBits())
+	dst = appendRuns(dst, levels, runLayout{width: bits.Len8(maxLevel), leastRunBits: p.leastRunBits()})
 	binary.LittleEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
 	return dst
 }
 
 // appendIndexes writes their width even where there are none, since readers expect it.
-func (p *Packer) appendIndexes(dst []byte, indexes []int32, isAligned bool) []byte {
-	width := max(widthOf(indexes), 1)
+func (p *Packer) appendIndexes(dst []byte, v *Vector, isAligned bool) []byte {
+	width := max(widthOf(v.Indexes), 1)
 	if isAligned {
 		width = alignedWidth(width)
 	}
-	return appendRuns(append(dst, byte(width)), indexes, width, p.leastRunBits())
+	isInStep := len(v.Rep) == 0 && len(v.Indexes) == v.Entries
+	return appendRuns(append(dst, byte(width)), v.Indexes, runLayout{width, p.leastRunBits(), isInStep})
 }
 
 // Unpack fills in a vector that has its Entries and its Dict. The vector is

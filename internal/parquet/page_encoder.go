@@ -56,7 +56,7 @@ func (e *pageEncoder) encode(v *Vector, leaf *Node, codec Codec, form pageForm) 
 	valuesAt := len(data)
 	switch {
 	case form.encoding == format.RLEDictionary:
-		data = e.packer.appendIndexes(data, v.Indexes, form.isAligned)
+		data = e.packer.appendIndexes(data, v, form.isAligned)
 	case form.encoding == format.DeltaBinaryPacked && v.Values.Width == 4:
 		data = appendDeltas(data, As[int32](v.Values.Data), form.isAligned)
 	case form.encoding == format.DeltaBinaryPacked:

@@ -3,6 +3,7 @@ package parquet
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"github.com/parquet-go/bitpack"
 	"github.com/parquet-go/bitpack/unsafecast"
@@ -15,9 +16,35 @@ import (
 // groupValues is how many values are bit-packed together.
 const groupValues = 8
 
-// appendRuns writes the RLE/bit-packed hybrid. Equal values become a run where they would take leastRunBits if packed.
-func appendRuns[T uint8 | int32](dst []byte, values []T, width, leastRunBits int) []byte {
-	leastRun := max(leastRunBits/width, groupValues)
+// A reader whose batch ends inside a packed run may unpack the rest of that run slowly, as DuckDB
+// does. So a run has at most this many values, unless it keeps step with the rows of its page.
+const maxPackedValues = 480
+
+// A runLayout says how values are cut into runs.
+type runLayout struct {
+	width int
+
+	// Equal values become a run where they would take leastRunBits if packed.
+	leastRunBits int
+
+	// isInStep means that there is one value for each row.
+	isInStep bool
+}
+
+// appendRuns writes the RLE/bit-packed hybrid.
+func appendRuns[T uint8 | int32](dst []byte, values []T, layout runLayout) []byte {
+	width := layout.width
+	leastRun := max(layout.leastRunBits/width, groupValues)
+	appendPackedRuns := func(from, to int) {
+		most := maxPackedValues
+		// Narrow values are quick to unpack anyway, and would pay most for the headers.
+		if layout.isInStep && from == 0 || width <= 2 {
+			most = len(values) + 1
+		}
+		for run := range slices.Chunk(values[from:to], most) {
+			dst = appendPackedRun(dst, run, width)
+		}
+	}
 	packedFrom := 0
 	for at := 0; at < len(values); {
 		// Most groups fail this test, which is far quicker than measuring their run.
@@ -31,13 +58,14 @@ func appendRuns[T uint8 | int32](dst []byte, values []T, width, leastRunBits int
 			at += max(run&^(groupValues-1), groupValues)
 			continue
 		}
-		dst = appendPackedRun(dst, values[packedFrom:at], width)
+		appendPackedRuns(packedFrom, at)
 		dst = binary.AppendUvarint(dst, uint64(run)<<1)
 		dst = appendLittleEndian(dst, uint64(values[at]), (width+7)/8)
 		at += run
 		packedFrom = at
 	}
-	return appendPackedRun(dst, values[packedFrom:], width)
+	appendPackedRuns(packedFrom, len(values))
+	return dst
 }
 
 // startsRun takes one group, and tests it without a branch.
@@ -66,9 +94,6 @@ func runLength[T uint8 | int32](values []T) int {
 
 // appendPackedRun fills the last group with zeros, which only a page's last run may need.
 func appendPackedRun[T uint8 | int32](dst []byte, values []T, width int) []byte {
-	if len(values) == 0 {
-		return dst
-	}
 	groups := (len(values) + groupValues - 1) / groupValues
 	dst = binary.AppendUvarint(dst, uint64(groups)<<1|1)
 	whole := len(values) &^ (groupValues - 1)
