@@ -8,7 +8,17 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from bench.race import cache, options, report, workloads
-from bench.race.engines import OURS, TIME_LIMIT, DeltaRs, Engine, Ours, Spark, UnfinishedError
+from bench.race.engines import (
+    OURS,
+    TIME_LIMIT,
+    DeltaRs,
+    Engine,
+    Ours,
+    Spark,
+    UnfinishedError,
+    is_ours,
+    other_efforts,
+)
 from bench.race.results import WALL, Entry, Race
 from bench.race.verify import WrongResultError
 from harness.maintainer import Maintainer
@@ -38,6 +48,8 @@ def take_turn(engine: Engine, workload: workloads.Workload, scale: float, entry:
 def race(
     workload: workloads.Workload, scale: float, engines: Sequence[Engine], runs: dict[str, int]
 ) -> Race:
+    if not workload.job.rewrites:
+        engines = [engine for engine in engines if engine.name == OURS or not is_ours(engine.name)]
     entries = {engine.name: Entry() for engine in engines}
     for turn in range(max(runs.values())):
         for engine in engines:
@@ -70,8 +82,9 @@ def main() -> int:
 
     with cache.scratch() as scratch, closing(Spark(scratch, args.time_limit)) as spark:
         binary = Maintainer.find(scratch).binary
-        engines: list[Engine] = [Ours(binary, args.time_limit), DeltaRs(args.time_limit)]
-        runs = {engine.name: args.runs for engine in engines}
+        efforts = other_efforts(binary, args.time_limit)
+        engines: list[Engine] = [Ours(binary, args.time_limit), *efforts, DeltaRs(args.time_limit)]
+        runs = {engine.name: 1 if engine in efforts else args.runs for engine in engines}
         if not args.no_spark:
             engines.append(spark)
             runs[spark.name] = args.spark_runs

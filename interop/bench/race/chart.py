@@ -15,8 +15,13 @@ def _text(x: float, y: float, words: str, style: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(words)}</text>'
 
 
+def _drawn(race: Race) -> list[str]:
+    """Leaves out the efforts that are not the default."""
+    return [engine for engine in race.entries if engine in _COLOURS]
+
+
 def _bars(race: Race, measure: Measure, top: int) -> Iterator[str]:
-    values = {engine: entry.median(measure) for engine, entry in race.entries.items()}
+    values = {engine: race.entries[engine].median(measure) for engine in _drawn(race)}
     if measure == WALL:
         values["floor"] = race.floor_seconds
     left, most = _PANELS[measure], max((value or 0 for value in values.values()), default=0)
@@ -42,7 +47,7 @@ def svg(races: Sequence[Race]) -> str:
         shapes.append(_text(12, y + 11, race.workload, bold))
         for measure in _PANELS:
             shapes += _bars(race, measure, y)
-        y += (len(race.entries) + 1) * _LINE + _GAP
+        y += (len(_drawn(race)) + 1) * _LINE + _GAP
     shapes.append(_text(12, y + 8, "Each workload has its own scale.", 'fill="#57606a"'))
     size = f'width="{_WIDTH}" height="{y + 20}"'
     return "\n".join(

@@ -75,6 +75,15 @@ class Ours:
         return timed(command, self.limit)
 
 
+def other_efforts(binary: Path, limit: float = TIME_LIMIT) -> list[Ours]:
+    """Returns maintainer at the efforts that are not its default."""
+    return [Ours(binary, limit, ("--effort", e), f"{OURS}, {e}") for e in ("fast", "smallest")]
+
+
+def is_ours(name: str) -> bool:
+    return name.startswith(OURS)
+
+
 @dataclass
 class DeltaRs:
     limit: float = TIME_LIMIT

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from bench.race import cache, chart
-from bench.race.engines import OURS
+from bench.race.engines import OURS, is_ours
 from bench.race.results import CPU, MEASURES, MEMORY, READ, SIZE, WALL, Race
 from harness import rs, spark
 
@@ -40,7 +40,9 @@ def table(races: Sequence[Race]) -> str:
             lines.append(_row(name if engine == OURS else "", engine, *cells))
         lines.append(_row("", f"*Floor: {race.floor}*", *timed(race.floor_seconds), *blank))
         shares = [
-            f"{READ.show(s)} after {n}" for n, e in race.entries.items() if (s := e.median(READ))
+            f"{READ.show(s)} after {n}"
+            for n, e in race.entries.items()
+            if (s := e.median(READ)) and (n == OURS or not is_ours(n))
         ]
         if shares:
             notes.append(f"\nOf {name}'s bytes, a point query reads {', '.join(shares)}.")
@@ -56,7 +58,7 @@ def losses(races: Sequence[Race]) -> str:
         for measure in MEASURES:
             for engine, entry in race.entries.items():
                 theirs, own = entry.median(measure), ours.median(measure)
-                if theirs and own and theirs < own:
+                if theirs and own and theirs < own and not is_ours(engine):
                     lines.append(
                         f"- `{race.workload}`, {measure.title.lower().replace('cpu', 'CPU')}:"
                         f" {measure.show(own)} against {engine}'s {measure.show(theirs)},"
@@ -84,7 +86,7 @@ def setting(binary: Path, runs: dict[str, int]) -> str:
         "Engines": "; ".join(engines),
         "Tables": f"DuckDB {version('duckdb')}, pyarrow {version('pyarrow')},"
         f" {_first_line('tpchgen-cli', '--version')}",
-        "Runs": ", ".join(f"{count} for {engine}" for engine, count in runs.items()),
+        "Runs": "; ".join(f"{count} for {engine}" for engine, count in runs.items()),
     }
     return "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items())
 

@@ -53,12 +53,13 @@ def session(scratch: Path) -> SparkSession:
 
 
 def run(running: SparkSession, table: Path, job: Job) -> None:
+    # The session outlives a job, and a checkpoint is Snappy by default.
+    running.conf.set("spark.sql.parquet.compression.codec", "zstd" if job.rewrites else "snappy")
     if job.kind == "checkpoint":
         spark.delta_log(running, table).checkpoint()
     elif job.kind == "vacuum":
         running.sql(f"VACUUM delta.`{table}`").collect()
     else:
-        running.conf.set("spark.sql.parquet.compression.codec", "zstd")
         running.conf.set("spark.databricks.delta.optimize.maxFileSize", job.target_bytes)
         order = f"ZORDER BY ({', '.join(job.by)})" if job.by else ""
         running.sql(f"OPTIMIZE delta.`{table}` {order}").collect()

@@ -119,19 +119,36 @@ class Seeded:
         return _finish(table, header(schema, keys), adds)
 
 
-def lineitem(table: Path, scale: float) -> dict[str, Any]:
+def _without_views(schema: pa.Schema) -> pa.Schema:
+    return pa.schema(
+        (field.name, pa.string() if field.type == pa.string_view() else field.type)
+        for field in schema
+    )
+
+
+def tpch(name: str, table: Path, scale: float) -> dict[str, Any]:
     """Logs the generator's own Parquet files, at a scale factor equal to the scale."""
     if not shutil.which("tpchgen-cli"):
-        sys.exit("lineitem needs tpchgen-cli: pip install --requirement bench/requirements.txt")
+        sys.exit(f"{name} needs tpchgen-cli: pip install --requirement bench/requirements.txt")
     parts = max(round(200 * scale), 2)
     options = [f"--scale-factor={scale}", f"--parts={parts}", f"--output-dir={table.parent}"]
-    command = ["tpchgen-cli", "parquet", "--tables=lineitem", "--compression=SNAPPY", "--quiet"]
+    command = ["tpchgen-cli", "parquet", f"--tables={name}", "--compression=SNAPPY", "--quiet"]
     subprocess.run([*command, *options], check=True)
-    (table.parent / "lineitem").rename(table)
+    (table.parent / name).rename(table)
     paths = sorted(table.glob("*.parquet"))
-    schema = pa.schema(
-        (field.name, pa.string() if field.type == pa.string_view() else field.type)
-        for field in pq.read_schema(paths[0])
-    )
+    schema = _without_views(pq.read_schema(paths[0]))
     adds = [add_of(table, path, pq.read_table(path).cast(schema), {}) for path in paths]
+    return _finish(table, header(schema, []), adds)
+
+
+def from_file(source: Path, table: Path, _scale: float) -> dict[str, Any]:
+    """Cuts the rows of a Parquet file into 40 Snappy files."""
+    schema = _without_views(pq.read_schema(source))
+    whole = pq.read_table(source).cast(schema)
+    table.mkdir()
+    adds, step = [], len(whole) // 40 + 1
+    for start in range(0, len(whole), step):
+        part, path = whole.slice(start, step), table / f"part-{start:09}.snappy.parquet"
+        pq.write_table(part, path, store_schema=False)
+        adds.append(add_of(table, path, part, {}))
     return _finish(table, header(schema, []), adds)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bench.limits import MIB
 from bench.race import cache, floors, logs, rows, tables, verify
-from bench.race.engines import OURS, Engine
+from bench.race.engines import Engine, is_ours
 from bench.race.job import Cost, Job
 
 COMPACT = Job("compact", 256 * MIB)
@@ -37,9 +38,11 @@ SEEDED = [
     Workload("checkpoint-json", CHECKPOINT, logs.commits_only, floors.READ_LOG),
     Workload("vacuum", VACUUM, logs.half_dead, floors.UNLINK),
 ]
-ALL = {w.name: w for w in [*SEEDED, Workload("lineitem", COMPACT, tables.lineitem)]}
+LINEITEM = Workload("lineitem", COMPACT, partial(tables.tpch, "lineitem"))
+ORDERS = Workload("orders", COMPACT, partial(tables.tpch, "orders"))
+ALL = {w.name: w for w in [*SEEDED, LINEITEM]}
 
 
 def attempt(engine: Engine, source: cache.Source, job: Job) -> tuple[Cost, verify.Output]:
     with cache.fresh(source) as table:
-        return engine.run(table, job), verify.result(source, table, job, engine.name == OURS)
+        return engine.run(table, job), verify.result(source, table, job, is_ours(engine.name))
