@@ -33,6 +33,12 @@ func newV2(t *testing.T) *tabletest.Table {
 	return table
 }
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes hundreds of checkpoints")
+	}
+}
+
 func stateOf(t *testing.T, table *delta.Table) *delta.State {
 	t.Helper()
 	state, err := table.State(t.Context())
@@ -148,6 +154,7 @@ func unexpired(t *testing.T, state *delta.State) []string {
 }
 
 func TestReusedSidecarsHoldWhatAWholeCheckpointWould(t *testing.T) {
+	skipIfShort(t)
 	reused := 0
 	for seed := range uint64(4) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -343,6 +350,7 @@ func beforeCall(table *tabletest.Table, n int, act func(proceed func() error) er
 }
 
 func TestAFaultInAnyCallLeavesNoDamage(t *testing.T) {
+	skipIfShort(t)
 	faults := map[string]func(proceed func() error) error{
 		"refused":    func(func() error) error { return errors.New("planted") },
 		"reply lost": func(proceed func() error) error { return errors.Join(proceed(), errors.New("planted")) },
@@ -398,6 +406,7 @@ func newContested(t *testing.T) (*tabletest.Table, *delta.State) {
 var hasty = checkpoint.CleanOptions{Retention: delta.Retention{Period: new(time.Hour), AllowShort: true}}
 
 func TestACleanUpAtAnyStepOfACheckpoint(t *testing.T) {
+	skipIfShort(t)
 	succeeded := 0
 	for n, goOn := 0, true; goOn; n++ {
 		table, state := newContested(t)
@@ -423,6 +432,7 @@ func TestACleanUpAtAnyStepOfACheckpoint(t *testing.T) {
 }
 
 func TestACheckpointAtAnyStepOfACleanUp(t *testing.T) {
+	skipIfShort(t)
 	reused := 0
 	for n, goOn := 0, true; goOn; n++ {
 		table, state := newContested(t)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/deltalog/ledger"
@@ -76,10 +75,7 @@ func (v *vacuum) fillLedger(ctx context.Context, commits []logdir.Dated) error {
 	if err := v.readCommits(ctx, commits); err != nil {
 		return err
 	}
-	err := v.state.Replay(ctx, delta.Tombstones, func(action *delta.FileAction) error {
-		return v.ledger.Note(action, time.Time{})
-	})
-	if err != nil {
+	if err := v.ledger.NoteState(ctx, v.state); err != nil {
 		return err
 	}
 	return v.eachKept(ctx, func(action *delta.FileAction) error {

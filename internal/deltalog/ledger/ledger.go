@@ -4,6 +4,7 @@
 package ledger
 
 import (
+	"context"
 	"hash/maphash"
 	"iter"
 	"time"
@@ -54,6 +55,9 @@ func newEntry(standing Standing, size int64) entry {
 func (e entry) standing() Standing { return Standing(e & (1<<standingBits - 1)) }
 func (e entry) size() int64        { return int64(e >> standingBits) }
 
+// filesAtOnce is how many are looked up together.
+const filesAtOnce = 128
+
 // A Ledger holds the standing and the size of files inside a table. It keeps
 // hashes, not names. Since the higher standing wins, a collision spares a file.
 type Ledger struct {
@@ -68,6 +72,9 @@ type Ledger struct {
 	seed         maphash.Seed
 	files        hashed.Map[hashed.Uint64, entry]
 	needsOutside bool
+
+	// expected is working memory.
+	expected []hashed.Uint64
 }
 
 // New returns an empty ledger for the table at root, whose retention begins at cutoff.
@@ -138,32 +145,60 @@ func (l *Ledger) RaiseKnown(action *delta.FileAction, standing Standing) error {
 	return l.record(action, standing, false)
 }
 
-func (l *Ledger) record(action *delta.FileAction, standing Standing, mayAdd bool) error {
-	return presence.EachFile(l.root, action, func(file presence.File) {
-		if !file.Inside {
-			l.needsOutside = l.needsOutside || standing > Expired
-			return
+// NoteState is Note for each of a state's live files and tombstones, and much quicker for a large table.
+func (l *Ledger) NoteState(ctx context.Context, state *delta.State) error {
+	var names []string
+	var files []presence.File
+	var standings []Standing
+	flush := func() {
+		l.Expect(names)
+		for i, file := range files {
+			l.recordFile(file, standings[i], standings[i] > Untracked)
 		}
-		key := l.keyOf(file.Name)
-		if !mayAdd && l.files.Find(key) == nil {
-			return
+		names, files, standings = names[:0], files[:0], standings[:0]
+	}
+	defer flush()
+	return state.Replay(ctx, delta.Tombstones, func(action *delta.FileAction) error {
+		if len(files) >= filesAtOnce {
+			flush()
 		}
-		e, _ := l.files.Add(key)
-		old := *e
-		*e = newEntry(max(standing, old.standing()), max(file.Size, old.size()))
-		if standing > old.standing() && l.OnRise != nil {
-			l.OnRise(file, standing)
-		}
+		standing := l.StandingOf(action, time.Time{})
+		return presence.EachFile(l.root, action, func(file presence.File) {
+			names = append(names, file.Name)
+			files = append(files, file)
+			standings = append(standings, standing)
+		})
 	})
+}
+
+func (l *Ledger) record(action *delta.FileAction, standing Standing, mayAdd bool) error {
+	return presence.EachFile(l.root, action, func(file presence.File) { l.recordFile(file, standing, mayAdd) })
+}
+
+func (l *Ledger) recordFile(file presence.File, standing Standing, mayAdd bool) {
+	if !file.Inside {
+		l.needsOutside = l.needsOutside || standing > Expired
+		return
+	}
+	key := l.keyOf(file.Name)
+	if !mayAdd && l.files.Find(key) == nil {
+		return
+	}
+	e, _ := l.files.Add(key)
+	old := *e
+	*e = newEntry(max(standing, old.standing()), max(file.Size, old.size()))
+	if standing > old.standing() && l.OnRise != nil {
+		l.OnRise(file, standing)
+	}
 }
 
 // Expect makes it quicker to ask about some names next. There should be a few thousand at most.
 func (l *Ledger) Expect(names []string) {
-	keys := make([]hashed.Uint64, len(names))
-	for i, name := range names {
-		keys[i] = l.keyOf(name)
+	l.expected = l.expected[:0]
+	for _, name := range names {
+		l.expected = append(l.expected, l.keyOf(name))
 	}
-	l.files.Prefetch(keys)
+	l.files.Prefetch(l.expected)
 }
 
 // MarkListed notes that a listing has shown a name, and returns the standing that it had.
