@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/internal/catalog"
+	"github.com/maintainer/maintainer/internal/prices"
 	"github.com/maintainer/maintainer/internal/store/address"
 	"github.com/maintainer/maintainer/internal/text/invalid"
 )
@@ -22,6 +23,9 @@ type Config struct {
 
 	// Hash is the SHA-256 of the files' contents, one after the other, in hex.
 	Hash string
+
+	// These are for this module's own use, and no part of its promised interface.
+	Prices prices.List
 
 	catalogs []catalog.Config
 	stores   []store

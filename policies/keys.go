@@ -22,6 +22,14 @@ var lakeKeys = keyList[Config]{
 		"Where sorts and equality deletes spill"),
 	newKey("audit.path", text, func(c *Config) *string { return &c.AuditPath },
 		"A folder, on any store, in which each job leaves JSON lines"),
+	newKey("prices.storage_gib_month", price, func(c *Config) *float64 { return &c.Prices.StorageGiBMonth },
+		"What it costs to store a GiB for a month. `report` and the status page estimate money from the prices"),
+	newKey("prices.per_1000_requests", price, func(c *Config) *float64 { return &c.Prices.Per1000Requests },
+		"What 1,000 requests to an object store cost, on average"),
+	newKey("prices.compute_hour", price, func(c *Config) *float64 { return &c.Prices.ComputeHour },
+		"What an hour of one job costs"),
+	newKey("prices.currency", text, func(c *Config) *string { return &c.Prices.Currency },
+		"What to write after an amount, such as `USD`"),
 }
 
 // keys are the settings that `defaults` and a table's entry can hold.

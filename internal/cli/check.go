@@ -26,27 +26,35 @@ type checkFlags struct{ deep, repair, yes bool }
 func (a *app) checkCommand() *cobra.Command {
 	var flags checkFlags
 	command := &cobra.Command{
-		Use:   "check TABLE",
+		Use:   "check [TABLE]",
 		Short: "Find damage in the metadata and the files",
-		Args:  oneTable,
+		Args:  oneTableOrLake,
 		Long: `Checks that a Delta table's log is whole, and that its checkpoints and checksums
 agree with it. In an Iceberg table it checks the metadata, and the manifests of
 every branch and tag. Every live file, delete file and deletion vector must be
 there with its size. --deep also decodes every row, and tests the row counts,
 statistics and partition values. It is safe beside writers, lists every fault by
 file, and exits 1 if there is one. Warnings are what readers put up with, and
-leave the exit code at 0.
+leave the exit code at 0. With --config and no TABLE, it checks all the tables.
 
 Only --repair --yes writes. It removes the data files that are gone for certain
 from the table, which gives up their rows. Without --yes it shows how many, and
-exits 2. It mends no other fault, and never brings a deleted row back.`,
+exits 2. It needs a named table, mends no other fault, and never brings a deleted
+row back.`,
 		Example: `  maintainer check /data/events
   maintainer check /data/events --deep --output json
+  maintainer check --config policy.yaml
   maintainer check /data/events --repair         # what would be given up
   maintainer check /data/events --repair --yes`,
 		RunE: func(command *cobra.Command, args []string) error {
 			if flags.yes && !flags.repair {
 				return errors.New("--yes confirms a repair, so it needs --repair")
+			}
+			if len(args) == 0 && flags.repair {
+				return errors.New("--repair gives up rows, so it needs a named table; check the policy without it to see which")
+			}
+			if len(args) == 0 {
+				return a.checkLake(command.Context(), flags.deep)
 			}
 			table, err := a.findTable(command.Context(), args[0])
 			if err != nil {

@@ -136,3 +136,13 @@ func reportsOf(misses []discover.Miss) []*reports.Table {
 	}
 	return results
 }
+
+// excuseEmptyLog is for a table that a glob found just as it was dropped or being made, which is no failure.
+func excuseEmptyLog(report *reports.Table) {
+	if report.Found && report.NotATable {
+		slog.Debug("the folder has no commit", "table", report.Table)
+		report.Status = reports.Skipped
+		report.Reason = "its log is empty"
+		report.Error = ""
+	}
+}

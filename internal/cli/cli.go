@@ -125,7 +125,7 @@ Exit codes: 0 done or nothing to do, 1 something failed, 2 bad usage or policy,
 	addGroup(root, "Policies:", a.tablesCommand(), a.policyCommand())
 	addGroup(root, "One job, now:",
 		a.compactCommand(), a.zorderCommand(), a.purgeCommand(), a.checkpointCommand(), a.cleanLogCommand(), a.vacuumCommand())
-	addGroup(root, "See, trust and undo:", a.inspectCommand(), a.checkCommand(), a.historyCommand(), a.restoreCommand())
+	addGroup(root, "See, trust and undo:", a.inspectCommand(), a.checkCommand(), a.historyCommand(), a.reportCommand(), a.restoreCommand())
 	root.AddCommand(a.demoCommand(), a.versionCommand())
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error { return a.setUp(command) }
 	return root

@@ -63,7 +63,7 @@ func (a *app) runDemo(ctx context.Context) (*document.Demo, error) {
 	if err != nil {
 		return nil, err
 	}
-	tables := passOver(ctx, lake.Pass{Runner: a.runner, Limits: a.limits}, found.Tables, true)
+	tables := passOver(ctx, lake.Pass{Runner: a.runner, Limits: a.limits}, found.Tables, insistence{named: true})
 	after, err := demo.Measure(ctx, dir)
 	if err != nil {
 		return nil, err

@@ -24,13 +24,13 @@ func (a *app) inspectCommand() *cobra.Command {
 	inspector := &inspect.Inspector{Runner: &a.runner}
 	var printPolicy, noSample bool
 	command := &cobra.Command{
-		Use:   "inspect TABLE_OR_ROOT",
+		Use:   "inspect [TABLE_OR_ROOT]",
 		Short: "Show the health of a table or a lake, and what to do about it",
 		Long: `Shows a table's file sizes, worst partitions, deleted rows, clustering, log,
 what vacuum would free, its erasure deadline, features and writers, and gives
 advice as commands to paste. Given a folder that is no table, it ranks the
 tables beneath it, worst first. So it does for a glob of names, and with no
-TABLE for all of the catalog that --catalog gives.
+TABLE for all of the policy or the catalog that --config or --catalog gives.
 
 For an Iceberg table it shows delete files, snapshots, manifests, refs and
 partition specs in place of the log.
@@ -48,6 +48,7 @@ The exit code is 0 whatever the health, and 1 if a table cannot be read.`,
   maintainer inspect /data/events --timestamp 2030-01-07T12:00:00Z
   maintainer inspect clicks --config policy.yaml --orphans
   maintainer inspect s3://lake
+  maintainer inspect --config policy.yaml
   maintainer inspect --catalog glue
   maintainer inspect s3://lake --print-policy > policy.yaml`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -73,7 +74,7 @@ The exit code is 0 whatever the health, and 1 if a table cannot be read.`,
 		inspector.SamplesLake = !noSample && printPolicy
 		inspector.Flags = inspect.Flags{Config: a.flags.config, Catalog: a.flags.catalog, Commit: a.flags.commit, AcceptWriters: a.flags.acceptWriters}
 		if len(args) == 0 && a.chosenCatalog == nil {
-			return errors.New("inspect takes one table, or one folder of tables, or else --catalog, and got 0")
+			return a.inspectPolicy(command.Context(), inspector, printPolicy)
 		}
 		if len(args) == 0 {
 			args = []string{a.wholeCatalog()}

@@ -54,6 +54,14 @@ func oneTable(command *cobra.Command, args []string) error {
 	return nil
 }
 
+// oneTableOrLake lets a command go without a table where a policy or a catalog gives them all.
+func oneTableOrLake(command *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return fmt.Errorf("%s takes one table, or with --config none for all of the policy's, and got %d", command.Name(), len(args))
+	}
+	return nil
+}
+
 func (a *app) dryRunFlag(command *cobra.Command) {
 	command.Flags().BoolVarP(&a.runner.DryRun, "dry-run", "n", false, "show what would be done, and write nothing")
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/maintainer/maintainer/policies"
 )
 
-var readingCommands = []string{"plan", "inspect", "check", "history", "tables", "validate", "explain"}
+var readingCommands = []string{"plan", "inspect", "check", "history", "report", "tables", "validate", "explain"}
 
 // addingCommands write new files and commit them. Every file that the table had stays.
 var addingCommands = []string{"compact", "zorder", "purge", "checkpoint"}

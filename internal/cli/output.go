@@ -27,14 +27,13 @@ func (a *app) show(result any, layOut func(*render.Page)) error {
 
 // finish prints what jobs did to some tables, and settles the exit code.
 func (a *app) finish(tables ...*reports.Table) error {
-	err := a.showJobs(tables)
+	a.code = exitCode(tables...)
+	err := a.showJobs(document.Jobs{DryRun: a.runner.DryRun, Tables: tables, Search: a.searched})
 	a.printErrors(tables)
 	return err
 }
 
-func (a *app) showJobs(tables []*reports.Table) error {
-	a.code = exitCode(tables...)
-	result := document.Jobs{DryRun: a.runner.DryRun, Tables: tables, Search: a.searched}
+func (a *app) showJobs(result document.Jobs) error {
 	return a.show(result, func(page *render.Page) {
 		page.Jobs(result)
 		page.Skipped(result.Search)

@@ -3,14 +3,15 @@ package cli
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/maintainer/maintainer/internal/cli/document"
 	"github.com/maintainer/maintainer/internal/cli/render"
 	"github.com/maintainer/maintainer/internal/observe/reports"
+	"github.com/maintainer/maintainer/internal/observe/savings"
 	"github.com/maintainer/maintainer/internal/schedule/lake"
 	"github.com/maintainer/maintainer/internal/schedule/shard"
 	"github.com/maintainer/maintainer/policies"
@@ -22,6 +23,8 @@ type passCommand struct {
 	shard    string
 	metrics  metricsFlags
 	planOnly bool
+	force    bool
+	quiet    bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -35,6 +38,7 @@ snapshots. A table that fails does not stop the others.`,
 		Example: `  maintainer run --config policy.yaml
   maintainer run /data/events /data/orders
   maintainer run --config policy.yaml clicks --only compact,checkpoint
+  maintainer run --config policy.yaml --force --quiet
   maintainer run --config policies/ --shard 0/4 --run-time 50m`,
 	}
 	c := &passCommand{}
@@ -59,6 +63,8 @@ func (a *app) planCommand() *cobra.Command {
 func (a *app) addPass(command *cobra.Command, c *passCommand) {
 	c.register(command.Flags())
 	command.Flags().StringVar(&c.shard, "shard", "", "do one share of the work: `I/N` with I from 0, or N alone with I from JOB_COMPLETION_INDEX")
+	command.Flags().BoolVar(&c.force, "force", false, "ignore each job's every, and a back-off; a window and a pause still hold")
+	command.Flags().BoolVarP(&c.quiet, "quiet", "q", false, "print only the tables where something happened")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if command.Flags().Changed("shard") {
 			a.runner.Shard, err = shard.Parse(c.shard)
@@ -88,9 +94,9 @@ func (a *app) runPass(ctx context.Context, c *passCommand, args []string) error 
 	}
 	tables := slices.DeleteFunc(slices.Clone(found.Tables), func(table policies.Table) bool { return !a.runner.Takes(table) })
 
-	results := passOver(ctx, lakePass, tables, len(args) > 0)
+	results := passOver(ctx, lakePass, tables, insistence{named: len(args) > 0, forced: c.force})
 	exportErr := c.metrics.export(ctx, finishedPass{config: a.config, shard: a.runner.Shard, found: found, tables: tables, results: results})
-	if err := a.finishPass(append(results, reportsOf(found.Misses)...)); err != nil {
+	if err := a.finishPass(append(results, reportsOf(found.Misses)...), c.quiet); err != nil {
 		return err
 	}
 	if exportErr != nil {
@@ -100,9 +106,17 @@ func (a *app) runPass(ctx context.Context, c *passCommand, args []string) error 
 	return nil
 }
 
-// finishPass is finish, with advice for each table whose pass ended at a refused rewrite.
-func (a *app) finishPass(tables []*reports.Table) error {
-	err := a.showJobs(tables)
+// finishPass is finish, with totals, and with advice for each table whose pass ended at a refused rewrite.
+func (a *app) finishPass(tables []*reports.Table, quiet bool) error {
+	a.code = exitCode(tables...)
+	result := document.Jobs{DryRun: a.runner.DryRun, Tables: tables, Search: a.searched, Totals: new(savings.OfPass(a.runner.DryRun, tables...))}
+	if quiet {
+		result.Tables = slices.DeleteFunc(slices.Clone(tables), isUneventful)
+	}
+	var err error
+	if !quiet || len(result.Tables) > 0 || a.flags.output == formatJSON {
+		err = a.showJobs(result)
+	}
 	for _, table := range tables {
 		message := table.Error
 		if advice := render.AfterRefusal(table); advice != "" {
@@ -115,24 +129,34 @@ func (a *app) finishPass(tables []*reports.Table) error {
 	return err
 }
 
+// isUneventful is true for a table that was neither changed nor given a plan, and has no fault.
+func isUneventful(table *reports.Table) bool {
+	hasPlan := table.Status == reports.Planned || savings.OfPass(true, table).HasChanges()
+	hasChanged := table.Touched() || savings.Done(table).HasChanges()
+	return !hasPlan && !hasChanged && table.Error == "" && !table.IsFailing()
+}
+
+// An insistence is how far the command line overrules what would put a job off.
+type insistence struct {
+	// named tables are tried even if they are backing off.
+	named bool
+
+	// forced does that for all tables, and ignores each job's every.
+	forced bool
+}
+
 // passOver makes a pass, and returns the reports in the order of the tables.
-// Tables that the user named are tried even if they are backing off.
-func passOver(ctx context.Context, lakePass lake.Pass, tables []policies.Table, named bool) []*reports.Table {
+func passOver(ctx context.Context, lakePass lake.Pass, tables []policies.Table, insists insistence) []*reports.Table {
 	wholeLake := lake.New()
 	members := make([]lake.Table, len(tables))
 	for i, table := range tables {
 		members[i] = wholeLake.Add(table)
-		members[i].Force = named && !table.Found
+		members[i].Force = insists.forced || (insists.named && !table.Found)
+		members[i].IgnoresEvery = insists.forced
 	}
 	results := make([]*reports.Table, len(tables))
 	lakePass.Done = func(i int, report *reports.Table) {
-		// A glob also finds a table that was just dropped, or is being made. That is no failure.
-		if report.Found && report.NotATable {
-			slog.Debug("the folder has no commit", "table", report.Table)
-			report.Status = reports.Skipped
-			report.Reason = "its log is empty"
-			report.Error = ""
-		}
+		excuseEmptyLog(report)
 		results[i] = report
 	}
 	wholeLake.Run(ctx, lakePass, members)

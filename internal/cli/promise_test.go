@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/maintainer/maintainer/internal/cli/document"
+	"github.com/maintainer/maintainer/internal/cli/render"
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/observe/reports"
 	"github.com/maintainer/maintainer/internal/observe/status"
@@ -55,12 +56,16 @@ func TestJSONFields(t *testing.T) {
 		promise.Fields("check", document.Check{}),
 		promise.Fields("serve", document.Listing[*status.Table]{}),
 		promise.Fields("history", document.Listing[document.History]{}),
+		promise.Fields("report", document.Report{}),
 		promise.Fields("tables", document.Tables{}),
 		promise.Fields("policy explain", document.Listing[document.ExplainedTable]{}),
 		promise.Fields("policy validate", document.ValidPolicy{}),
 		promise.Fields("demo", document.Demo{}),
 		promise.Fields("version", document.Release{}),
 	)
+	for i, column := range render.CSVColumns {
+		lines = append(lines, fmt.Sprintf("report as CSV: column %02d is %s", i+1, column))
+	}
 	for _, status := range reports.Statuses {
 		lines = append(lines, "a status may be "+string(status))
 	}

@@ -29,6 +29,7 @@ import (
 const (
 	formatText = "text"
 	formatJSON = "json"
+	formatCSV  = "csv"
 
 	maxThreads = 1024
 
@@ -40,6 +41,9 @@ const (
 
 	// readsPolicyOnly marks a command that may run where the policy's folders are not.
 	readsPolicyOnly = "reads-policy-only"
+
+	// writesCSV marks a command whose --output may also be csv.
+	writesCSV = "writes-csv"
 )
 
 type commonFlags struct {
@@ -98,10 +102,10 @@ func (f *commonFlags) override(table policies.Table) policies.Table {
 }
 
 // validate checks the flags that need no policy, and puts the formats in lower case.
-func (f *commonFlags) validate() error {
+func (f *commonFlags) validate(allowsCSV bool) error {
 	f.output = strings.ToLower(f.output)
 	f.logFormat = strings.ToLower(f.logFormat)
-	if err := errors.Join(checkFormat("--output", f.output), checkFormat("--log-format", f.logFormat)); err != nil {
+	if err := errors.Join(checkOutput(f.output, allowsCSV), checkFormat("--log-format", f.logFormat)); err != nil {
 		return err
 	}
 	if f.threads < 0 || f.threads > maxThreads {
@@ -109,6 +113,16 @@ func (f *commonFlags) validate() error {
 	}
 	_, err := f.apply(policies.Settings{})
 	return err
+}
+
+func checkOutput(format string, allowsCSV bool) error {
+	if !allowsCSV {
+		return checkFormat("--output", format)
+	}
+	if !slices.Contains([]string{formatText, formatJSON, formatCSV}, format) {
+		return fmt.Errorf("--output: %q is not one of text, json and csv", format)
+	}
+	return nil
 }
 
 func checkFormat(flag, format string) error {
@@ -144,7 +158,7 @@ func (a *app) setUp(command *cobra.Command) error {
 	if err := fillFromEnvironment(command.Root().PersistentFlags()); err != nil {
 		return err
 	}
-	if err := a.flags.validate(); err != nil {
+	if err := a.flags.validate(command.Annotations[writesCSV] != ""); err != nil {
 		return err
 	}
 	if err := a.setUpLogs(); err != nil {

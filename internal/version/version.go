@@ -22,8 +22,13 @@ func Number() string {
 	return "0.0.0-dev"
 }
 
+const enginePrefix = "maintainer/"
+
 // EngineInfo names us in commits.
-func EngineInfo() string { return "maintainer/" + Number() }
+func EngineInfo() string { return enginePrefix + Number() }
+
+// IsOurEngineInfo reports whether any release of ours has that EngineInfo.
+func IsOurEngineInfo(engineInfo string) bool { return strings.HasPrefix(engineInfo, enginePrefix) }
 
 // CreatedBy names us in Parquet footers. parquet-java distrusts the string
 // statistics of a writer whose name it cannot parse in this form.

@@ -7,6 +7,7 @@ import (
 	"github.com/maintainer/maintainer/internal/catalog"
 	"github.com/maintainer/maintainer/internal/cli/demo"
 	"github.com/maintainer/maintainer/internal/observe/reports"
+	"github.com/maintainer/maintainer/internal/observe/savings"
 	"github.com/maintainer/maintainer/internal/operate/check"
 	"github.com/maintainer/maintainer/internal/operate/history"
 	"github.com/maintainer/maintainer/internal/operate/inspect"
@@ -20,6 +21,9 @@ type Jobs struct {
 	Error  string           `json:"error,omitempty"`
 	Faults []PolicyFault    `json:"faults,omitempty"`
 	Search
+
+	// Totals are set for a pass. In a dry run they are what it would replace and free.
+	Totals *savings.Totals `json:"totals,omitempty"`
 }
 
 // Search is what a search of catalogs has passed over.

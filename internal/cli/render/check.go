@@ -31,6 +31,33 @@ func (p *Page) Check(table document.CheckedTable) {
 	}
 }
 
+// CheckedLake lays out the checks of several tables. Those that could not be checked have only an error, which goes to stderr.
+func (p *Page) CheckedLake(tables []document.CheckedTable) {
+	var sound, damaged, unchecked int
+	for _, table := range tables {
+		switch {
+		case table.Report == nil:
+			unchecked++
+			continue
+		case len(table.Faults) > 0:
+			damaged++
+		default:
+			sound++
+		}
+		p.gap()
+		p.Check(table)
+	}
+	summary := units.Count(len(tables), "table") + ": " + units.Number(sound) + " sound"
+	if damaged > 0 {
+		summary += ", " + units.Number(damaged) + " with faults"
+	}
+	if unchecked > 0 {
+		summary += ", " + units.Number(unchecked) + " not checked"
+	}
+	p.gap()
+	p.line("%s", summary)
+}
+
 func (p *Page) checked(counts check.Counts) {
 	var parts []string
 	add := func(count int64, noun, more string) {

@@ -32,6 +32,9 @@ func (p *Page) Jobs(result document.Jobs) {
 	if len(tables) != 1 {
 		p.gap()
 		p.line("%s", summaryOf(tables))
+		if result.Totals != nil {
+			p.passTotals(*result.Totals, result.DryRun)
+		}
 	}
 	if result.DryRun {
 		p.gap()

@@ -23,7 +23,8 @@ import (
 
 func TestStoredFields(t *testing.T) {
 	promise.Keep(t, "stored", slices.Concat(
-		promise.Fields("state.json", tablestate.State{}), promise.Fields("pause.json", tablestate.StoredPause{}), promise.Fields("adopted.json", deltaformat.SparkSorts{})))
+		promise.Fields("state.json", tablestate.State{}), promise.Fields("pause.json", tablestate.StoredPause{}), promise.Fields("adopted.json", deltaformat.SparkSorts{}),
+		promise.Fields("history.json", tablestate.StoredHistory{})))
 }
 
 func TestWhatReleasesStoredIsReadWhole(t *testing.T) {

@@ -43,6 +43,9 @@ type Table struct {
 	// LeftAlone means that no job was tried, because the table is off, paused or backing off.
 	LeftAlone bool `json:"-"`
 
+	// IsRecorded means that the pass was added to the table's history.
+	IsRecorded bool `json:"-"`
+
 	// Found means that a glob found the table, and nobody named it.
 	Found     bool                    `json:"-"`
 	NotATable bool                    `json:"-"`

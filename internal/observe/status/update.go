@@ -10,7 +10,7 @@ import (
 
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/observe/reports"
-	"github.com/maintainer/maintainer/internal/text/units"
+	"github.com/maintainer/maintainer/internal/observe/savings"
 	"github.com/maintainer/maintainer/policies"
 )
 
@@ -125,19 +125,17 @@ func (t *Table) count(report *reports.Table, at time.Time) {
 
 	t.Totals = writableCopy(t.Totals)
 	run := Run{At: at, Status: report.Status}
-	var events []string
 	for _, job := range report.Jobs {
 		run.Seconds += job.Seconds
-		if job.Status == reports.Skipped || job.Status == reports.Planned || job.Status == reports.BackingOff {
+		if !savings.HasRun(job) {
 			continue
 		}
 		if job.Status == reports.Done {
 			t.JobSuccess[job.Job] = at
 		}
 		t.Totals[job.Job] = t.Totals[job.Job].plus(job)
-		events = append(events, summarize(job))
 	}
-	events = append(events, faultsOf(report)...)
+	events := append(savings.Events(report), faultsOf(report)...)
 	if len(events) > 0 && report.Status != reports.BackingOff {
 		run.Summary = strings.Join(events, "; ")
 		t.addRun(run)
@@ -186,18 +184,4 @@ func (t Totals) plus(job *reports.Job) Totals {
 		t.BytesAdded += job.BytesAdded
 	}
 	return t
-}
-
-func summarize(job *reports.Job) string {
-	switch {
-	case len(job.Versions) > 0:
-		return fmt.Sprintf("%s %s → %s, %s", job.Job, units.Number(job.Files), units.Count(job.FilesAdded, "file"), units.Size(job.Bytes))
-	case job.Status == reports.Done && job.Job == jobs.CleanLog && job.Files == 0:
-		// An expiry of snapshots deletes no file.
-		return fmt.Sprintf("%s %s: %s", job.Job, job.Status, job.DecisiveReason())
-	case job.Status == reports.Done && job.Job != jobs.Checkpoint:
-		return fmt.Sprintf("%s deleted %s, %s", job.Job, units.Count(job.Files, "file"), units.Size(job.Bytes))
-	default:
-		return fmt.Sprintf("%s %s", job.Job, job.Status)
-	}
 }

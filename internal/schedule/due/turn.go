@@ -50,6 +50,9 @@ type Turn struct {
 	// Force means that a user named the table, and so wants a fresh look.
 	Force bool
 
+	// IgnoresEvery takes each job as due, however lately it ran.
+	IgnoresEvery bool
+
 	// Refusal, unless nil, is one that counts for the table's status, and did not end the turn.
 	Refusal error
 }
@@ -67,6 +70,9 @@ func (t *Turn) HasFailed(job jobs.Name) bool { return t.State.JobFailures[job] !
 func (t *Turn) Every(job jobs.Name, period time.Duration) Verdict {
 	if period == 0 {
 		return Yes("")
+	}
+	if t.IgnoresEvery {
+		return Yes("it was forced")
 	}
 	if t.HasFailed(job) {
 		return Yes("it failed last time")

@@ -32,6 +32,9 @@ type Table struct {
 	// Force ignores a back-off.
 	Force bool
 
+	// IgnoresEvery takes each job as due, however lately it ran.
+	IgnoresEvery bool
+
 	// Revoked, unless nil, ends the table's part in a pass as an interrupt would. Its cause is a jobs.Deferral.
 	Revoked context.Context
 }

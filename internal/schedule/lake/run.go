@@ -81,7 +81,14 @@ func (r *run) forEach(count int, do func(i int)) {
 
 func (r *run) optionsFor(index int) pass.Options {
 	member := r.tables[index]
-	return pass.Options{Only: r.Only, Force: member.Force, Cached: member.Cached, Preview: r.Preview, Recurring: r.Recurring}
+	return pass.Options{
+		Only:         r.Only,
+		Force:        member.Force,
+		IgnoresEvery: member.IgnoresEvery,
+		Cached:       member.Cached,
+		Preview:      r.Preview,
+		Recurring:    r.Recurring,
+	}
 }
 
 // passOver gives a table a survey or a turn, which ends early if the table is revoked.

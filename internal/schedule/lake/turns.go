@@ -55,9 +55,12 @@ func (r *run) takeTurns(ctx context.Context, candidates []candidate) []candidate
 		options.Claimed = sync.OnceFunc(func() { close(claimed) })
 		turns.Go(func() {
 			defer release()
-			defer options.Claimed()
-			report := r.passOver(ctx, next.index, options)
-			r.finish(next.index, next.addSurveyTo(report))
+			member := r.tables[next.index]
+			report := next.addSurveyTo(r.passOver(ctx, next.index, options))
+			// The next table need not wait for the history to be written.
+			options.Claimed()
+			r.Runner.Record(ctx, member.Table, member.Cached, report)
+			r.finish(next.index, report)
 		})
 		// The budget goes by rank, and not to whoever plans fastest.
 		if r.Budget != nil && next.mayRewrite() {

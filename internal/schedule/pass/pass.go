@@ -38,6 +38,9 @@ type Options struct {
 	// Force ignores a back-off.
 	Force bool
 
+	// IgnoresEvery takes each job as due, however lately it ran.
+	IgnoresEvery bool
+
 	// Cached, unless nil, carries the table from one turn to the next.
 	Cached *CachedTable
 

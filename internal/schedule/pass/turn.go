@@ -75,6 +75,7 @@ func (r *Runner) newTurn(session *jobrunner.Session, options Options) *turn {
 		Owner:   !t.sharesPartitions || r.Shard.Owns(session.Registered.ID()),
 		Force:   options.Force,
 	}
+	t.IgnoresEvery = options.IgnoresEvery
 	session.Terms = jobrunner.Terms{
 		Mode:        t.initialMode(),
 		Scheduled:   true,
@@ -181,6 +182,9 @@ func (t *turn) readTable(ctx context.Context) (err error) {
 	t.Policy, err = t.table.ResolvePolicy(t.session.Registered.Settings)
 	if err != nil {
 		return err
+	}
+	if t.IgnoresEvery {
+		t.Policy.Checkpoint.Every = 1
 	}
 	if t.runner.Measure {
 		_, err = t.session.LoadFiles(ctx)

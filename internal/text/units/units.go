@@ -139,6 +139,9 @@ func Duration(d time.Duration) string {
 	return d.Round(time.Millisecond).String()
 }
 
+// Seconds is Duration for a number of seconds.
+func Seconds(seconds float64) string { return Duration(time.Duration(seconds * float64(time.Second))) }
+
 // ParseShare reads "5%" or "0.05".
 func ParseShare(text string) (float64, error) {
 	number, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
