@@ -9,6 +9,7 @@ import (
 	"github.com/maintainer/maintainer/internal/prices"
 	"github.com/maintainer/maintainer/internal/store/address"
 	"github.com/maintainer/maintainer/internal/text/invalid"
+	"github.com/maintainer/maintainer/internal/webhook"
 )
 
 // A Config is a policy file, or a folder of them. Its zero value gives every table the defaults.
@@ -26,6 +27,7 @@ type Config struct {
 
 	// These are for this module's own use, and no part of its promised interface.
 	Prices prices.List
+	Hooks  []webhook.Hook
 
 	catalogs []catalog.Config
 	stores   []store

@@ -70,6 +70,8 @@ func (l *loader) load(root *yaml.Node) {
 			l.items(value, "stores", "prefix", l.store)
 		case "catalogs":
 			l.items(value, "catalogs", "name", l.catalog)
+		case "notify":
+			l.items(value, "notify", "url", l.hook)
 		case "tables":
 			l.items(value, "tables", "path", l.table)
 		default:
@@ -90,7 +92,7 @@ func (l *loader) lakeKey(key, value *yaml.Node) {
 		l.fault(key, fmt.Errorf("the key %q belongs under `defaults` or in a table's entry; indent it", key.Value))
 		return
 	}
-	readKey(&l.walker, lakeKeys, key.Value, key, value, l.lakeSetting, "version", "stores", "catalogs", "defaults", "tables")
+	readKey(&l.walker, lakeKeys, key.Value, key, value, l.lakeSetting, "version", "stores", "catalogs", "notify", "defaults", "tables")
 }
 
 func (l *loader) lakeSetting(name string, at *yaml.Node, apply func(*Config)) {

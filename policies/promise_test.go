@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/maintainer/maintainer/internal/testutil/promise"
+	"github.com/maintainer/maintainer/internal/webhook"
 )
 
 func keyLines[T any](where string, known keyList[T], defaults *T) (lines []string) {
@@ -21,5 +22,6 @@ func keyLines[T any](where string, known keyList[T], defaults *T) (lines []strin
 func TestKeysArePromised(t *testing.T) {
 	defaults := new(builtIn())
 	promise.Keep(t, "policy", slices.Concat(
-		keyLines("lake", lakeKeys, new(Config)), keyLines("table", keys, defaults), keyLines("store", storeKeys, defaults)))
+		keyLines("lake", lakeKeys, new(Config)), keyLines("table", keys, defaults), keyLines("store", storeKeys, defaults),
+		keyLines("hook", hookKeys, new(webhook.Hook))))
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/maintainer/maintainer/internal/catalog"
+	"github.com/maintainer/maintainer/internal/webhook"
 )
 
 func keyTable[T any](known keyList[T], defaults *T) string {
@@ -46,7 +47,7 @@ func TestTheManualListsEveryKey(t *testing.T) {
 	want := string(page)
 	for name, table := range map[string]string{
 		"lake keys": keyTable(lakeKeys, new(Config)), "table keys": keyTable(keys, new(builtIn())), "presets": presetTable(),
-		"catalog keys": keyTable(catalogKeys, new(catalog.Config)),
+		"catalog keys": keyTable(catalogKeys, new(catalog.Config)), "hook keys": keyTable(hookKeys, new(webhook.Hook)),
 	} {
 		marker := "<!-- " + name + ": UPDATE=1 go test ./policies -->\n"
 		place := regexp.MustCompile(regexp.QuoteMeta(marker) + `(\|.*\n)*`)

@@ -27,12 +27,15 @@ func Schema() []byte {
 	catalog["required"] = []string{"name", "type"}
 	store := objectOf(storeKeys, object{"prefix": described("The tables under this location get these settings")})
 	store["required"] = []string{"prefix"}
+	hook := objectOf(hookKeys, object{})
+	hook["required"] = []string{"url"}
 	root := objectOf(lakeKeys, object{
 		"$schema":  object{"type": "string"},
 		"version":  object{"enum": []any{1, "1"}, "description": "The version of the policy format"},
 		"defaults": objectOf(keys, object{}),
 		"stores":   object{"type": []string{"array", "null"}, "items": store},
 		"catalogs": object{"type": []string{"array", "null"}, "items": catalog},
+		"notify":   object{"type": []string{"array", "null"}, "items": hook},
 		"tables":   object{"type": []string{"array", "null"}, "items": table},
 	})
 	root["$schema"] = "http://json-schema.org/draft-07/schema#"

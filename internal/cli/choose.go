@@ -144,5 +144,6 @@ func excuseEmptyLog(report *reports.Table) {
 		report.Status = reports.Skipped
 		report.Reason = "its log is empty"
 		report.Error = ""
+		report.Condition = reports.Condition{}
 	}
 }

@@ -92,6 +92,10 @@ func (a *app) runPass(ctx context.Context, c *passCommand, args []string) error 
 	if err != nil {
 		return err
 	}
+	defer a.runner.Notifier.Finish()
+	if len(args) == 0 {
+		a.notifyOfSearch(found)
+	}
 	tables := slices.DeleteFunc(slices.Clone(found.Tables), func(table policies.Table) bool { return !a.runner.Takes(table) })
 
 	results := passOver(ctx, lakePass, tables, insistence{named: len(args) > 0, forced: c.force})

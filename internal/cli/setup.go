@@ -227,7 +227,7 @@ func (a *app) readPolicy() (err error) {
 	return nil
 }
 
-// loadPolicy reads the policy, and gives the runner its resources and its audit log.
+// loadPolicy reads the policy, and gives the runner its resources, its audit log and its hooks.
 func (a *app) loadPolicy(ctx context.Context) (err error) {
 	if err := a.readPolicy(); err != nil {
 		return err
@@ -244,7 +244,11 @@ func (a *app) loadPolicy(ctx context.Context) (err error) {
 	a.runner.Resources = compact.Options{Threads: a.flags.threads, MemoryBytes: a.limits.MemoryBytes, SpillDir: spillDir}
 	a.runner.PolicyHash = a.config.Hash
 	a.runner.Audit, err = a.openAuditLog(ctx)
-	return err
+	if err != nil {
+		return err
+	}
+	a.runner.Notifier = a.newNotifier(ctx)
+	return nil
 }
 
 // memoryBudget comes from the flag, the policy, or the container's or machine's memory, in that order.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -70,6 +71,9 @@ type player struct {
 	t        *testing.T
 	fixtures string
 	exitCode int
+
+	// hook is nil unless the page has one.
+	hook *hookServer
 }
 
 // play carries out one step, and returns it as the page should have it.
@@ -102,6 +106,9 @@ func (p *player) given(words []string) {
 	case "table":
 		// "table FIXTURE DIR" copies a table, as if it had been written just now.
 		p.copyTable(words[1], words[2])
+	case "hook":
+		// "hook VARIABLE" serves a webhook, and writes what it gets to posted.json.
+		p.hook = serveHook(p.t, words[1])
 	case "daily":
 		// "daily DATE" makes a pass each day, and stops on that date before its pass.
 		last, err := time.Parse(time.DateOnly, words[1])
@@ -193,11 +200,23 @@ var demoFolder = regexp.MustCompile(`\S*/maintainer-demo-\d+`)
 func (p *player) maintainer(args string) string {
 	var output bytes.Buffer
 	p.exitCode = execute(p.t.Context(), strings.Fields(args), &output, &output)
+	p.savePosts()
 	p.dateNewFiles()
 	here, err := os.Getwd()
 	tabletest.Must(p.t, err)
 	text := strings.ReplaceAll(output.String(), "file://"+here, "file:///data")
 	return demoFolder.ReplaceAllString(text, "/tmp/maintainer-demo-1234")
+}
+
+func (p *player) savePosts() {
+	if p.hook == nil {
+		return
+	}
+	for _, body := range p.hook.take() {
+		var indented bytes.Buffer
+		tabletest.Must(p.t, json.Indent(&indented, body, "", "  "))
+		p.shell("cat >> posted.json", indented.String()+"\n")
+	}
 }
 
 func (p *player) shell(script, input string) string {

@@ -30,6 +30,7 @@ def eventually(found: Callable[[], T | None], what: str) -> T:
 class Service:
     process: subprocess.Popen[bytes]
     log: Path
+    headers: dict[str, str]
 
     def logged(self) -> list[dict[str, Any]]:
         lines = self.log.read_text().splitlines(keepends=True)
@@ -41,12 +42,13 @@ class Service:
             return str(json.loads(next(lines))["url"])
 
     def status(self) -> dict[str, Any]:
-        return dict(json.loads(http("GET", self.url + "/api/tables")))
+        return dict(json.loads(http("GET", self.url + "/api/tables", **self.headers)))
 
     def metrics(self) -> dict[str, float]:
         """Returns each metric's sum over its labels."""
         sums: dict[str, float] = {}
-        for line in http("GET", self.url + "/metrics").decode().splitlines():
+        text = http("GET", self.url + "/metrics", **self.headers).decode()
+        for line in text.splitlines():
             if not line.startswith("#"):
                 series, value = line.rsplit(" ", 1)
                 name = series.split("{")[0]
@@ -63,15 +65,16 @@ class Service:
 
 @contextmanager
 def serving(
-    maintainer: Maintainer, policy: Path, *args: str, **variables: str
+    maintainer: Maintainer, policy: Path, *args: str, token: Path | None = None, **variables: str
 ) -> Iterator[Service]:
     command = [str(maintainer.binary), "serve", "--config", str(policy), *args]
     command += ["--listen", f"{HOST}:0", "--log-format", "json"]
     env = {k: v for k, v in os.environ.items() if not k.startswith("MAINTAINER_")} | variables
+    headers = {"Authorization": f"Bearer {token.read_text().strip()}"} if token else {}
     log = policy.with_suffix(".log")
     with log.open("wb") as out, subprocess.Popen(command, env=env, stderr=out) as process:
         try:
-            service = Service(process, log)
+            service = Service(process, log, headers)
             first = eventually(service.logged, "the first line of the log")[0]
             assert "url" in first, first
             eventually(lambda: service.status()["ready"], "the search for tables")

@@ -43,6 +43,12 @@ credentialsSecret: ""
 # Secrets whose keys become files, for a catalog's token_file, client_secret_file, password_file or keytab.
 # The key token of the Secret unity is /var/run/secrets/maintainer/unity/token.
 catalogSecrets: []
+# A Secret whose keys become variables, such as the SLACK_WEBHOOK that the policy's notify names.
+notifySecret: ""
+# For serve and the sidecar: Secrets with the key token. The first turns the POST routes on.
+# The second makes the pages and the metrics ask for a token.
+tokenSecret: ""
+pageTokenSecret: ""
 
 # The memory budget is 3/4 of the memory limit, and there is a thread for each CPU of the limit.
 resources:

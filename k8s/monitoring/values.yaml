@@ -2,3 +2,5 @@
 labels: {}
 # What Grafana's sidecar selects dashboards by.
 dashboardLabels: {grafana_dashboard: "1"}
+# Where serve has a token for its pages: a Secret in this namespace, with that under the key token.
+pageTokenSecret: ""

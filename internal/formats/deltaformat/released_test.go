@@ -11,6 +11,7 @@ import (
 
 	"github.com/maintainer/maintainer/internal/formats/deltaformat"
 	"github.com/maintainer/maintainer/internal/jobs"
+	"github.com/maintainer/maintainer/internal/observe/notify"
 	"github.com/maintainer/maintainer/internal/observe/reports"
 	"github.com/maintainer/maintainer/internal/schedule/pass"
 	"github.com/maintainer/maintainer/internal/schedule/shard"
@@ -24,7 +25,7 @@ import (
 func TestStoredFields(t *testing.T) {
 	promise.Keep(t, "stored", slices.Concat(
 		promise.Fields("state.json", tablestate.State{}), promise.Fields("pause.json", tablestate.StoredPause{}), promise.Fields("adopted.json", deltaformat.SparkSorts{}),
-		promise.Fields("history.json", tablestate.StoredHistory{})))
+		promise.Fields("history.json", tablestate.StoredHistory{}), promise.Fields("notices.json", notify.Record{})))
 }
 
 func TestWhatReleasesStoredIsReadWhole(t *testing.T) {

@@ -63,6 +63,7 @@ type record struct {
 	Who        string   `json:"who"`
 	Release    string   `json:"release"`
 	PolicyHash string   `json:"policy_hash"`
+	Caller     string   `json:"caller,omitempty"`
 	Version    *int64   `json:"version,omitempty"`
 	Paths      []string `json:"paths,omitempty"`
 	Result     any      `json:"result,omitempty"`
@@ -105,6 +106,14 @@ func (t *Trail) Before(ctx context.Context, version *int64, deletes []string) er
 	default:
 		return nil
 	}
+}
+
+// Call records that a request to serve, from an address, has asked for the job.
+func (t *Trail) Call(ctx context.Context, caller string) error {
+	if t == nil {
+		return nil
+	}
+	return t.write(context.WithoutCancel(ctx), record{Event: "call", Caller: caller})
 }
 
 // End records the outcome, even after an interrupt.

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/internal/observe/reports"
+	"github.com/maintainer/maintainer/internal/observe/savings"
 	"github.com/maintainer/maintainer/internal/observe/status"
+	"github.com/maintainer/maintainer/internal/prices"
 	"github.com/maintainer/maintainer/internal/text/printable"
 	"github.com/maintainer/maintainer/internal/text/units"
 	"github.com/maintainer/maintainer/internal/version"
@@ -26,7 +28,17 @@ var templateFuncs = template.FuncMap{
 	"stamp":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"bars":    barsOf,
 	"release": version.Number,
+	"seconds": units.Seconds,
+	"money":   func(amount float64, currency string) string { return printable.Line(prices.Spell(amount, currency)) },
+	"percent": func(share float64) string { return fmt.Sprintf("%.3g%%", 100*share) },
+	"now":     time.Now,
+	"clock":   func(t time.Time) string { return inUTC(t, time.DateTime) },
+	"days":    func() int { return savings.TrendDays },
+	"refresh": func() int { return refreshSeconds },
 }
+
+// refreshSeconds is how often a page loads itself again.
+const refreshSeconds = 30
 
 // briefRunes is enough for a file's name and a cause.
 const briefRunes = 400

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/maintainer/maintainer/internal/observe/status"
 	"github.com/maintainer/maintainer/internal/text/printable"
@@ -55,6 +56,7 @@ func Handler(b *status.Board, metrics http.Handler) http.Handler {
 
 type listing struct {
 	status.Lake
+	Saved  saved           `json:"totals"`
 	Tables []*status.Table `json:"tables"`
 }
 
@@ -65,7 +67,8 @@ func (s site) list(r *http.Request) (found listing, all []*status.Table) {
 	matching := slices.DeleteFunc(slices.Clone(all), func(t *status.Table) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return !matches(t, word) })
 	})
-	return listing{Lake: s.board.Lake(), Tables: matching}, all
+	lake := s.board.Lake()
+	return listing{Lake: lake, Saved: savedBy(lake, time.Now(), all...), Tables: matching}, all
 }
 
 // matches looks for a word in a table's name, location and state. A tile's word finds just the tables that it counts.
@@ -75,20 +78,20 @@ func matches(t *status.Table, word string) bool {
 			return t.Trouble() == trouble
 		}
 	}
+	if word == string(status.Healthy) {
+		return t.State == status.Healthy
+	}
 	text := printable.Line(t.Catalog + ":" + t.Name + " " + t.Table + " " + string(t.State))
 	return strings.Contains(strings.ToLower(text), word)
 }
 
 // find answers the request itself, and returns nil, if there is no such table.
 func (s site) find(w http.ResponseWriter, r *http.Request) *status.Table {
-	wanted := r.FormValue("table")
-	for _, t := range s.board.Tables() {
-		if t.Table == wanted || t.Label() == wanted || (t.Catalog != "" && t.Catalog+":"+t.Name == wanted) {
-			return t
-		}
+	t := s.board.Find(r.FormValue("table"))
+	if t == nil {
+		http.Error(w, "no such table; give its name or location as ?table=", http.StatusNotFound)
 	}
-	http.Error(w, "no such table; give its name or location as ?table=", http.StatusNotFound)
-	return nil
+	return t
 }
 
 func (s site) lakeJSON(w http.ResponseWriter, r *http.Request) {
@@ -113,32 +116,59 @@ type lakeView struct {
 	Query  string
 	Hidden int
 
-	Total, Failing, Refused, Waiting int
-	Files, Bytes, BacklogBytes       int64
+	Tiles                      []tile
+	Files, Bytes, BacklogBytes int64
+}
+
+// A tile counts the tables that its word finds. That of all tables has none.
+type tile struct {
+	Title, Word, Tone string
+	Count             int
+}
+
+func tilesOf(all []*status.Table) []tile {
+	tiles := []tile{
+		{Title: "Tables"},
+		{Title: "Failing", Word: status.Failing.String(), Tone: "bad"},
+		{Title: "Refused", Word: status.Refused.String(), Tone: "refused"},
+		{Title: "Waiting", Word: status.Waiting.String(), Tone: "waiting"},
+		{Title: "Healthy", Word: string(status.Healthy), Tone: "good"},
+	}
+	for i, tile := range tiles {
+		for _, t := range all {
+			if tile.Word == "" || matches(t, tile.Word) {
+				tiles[i].Count++
+			}
+		}
+	}
+	return tiles
 }
 
 func (s site) lakePage(w http.ResponseWriter, r *http.Request) {
 	found, all := s.list(r)
-	view := lakeView{listing: found, Query: r.FormValue("q"), Hidden: max(len(found.Tables)-maxRows, 0), Total: len(all)}
+	view := lakeView{listing: found, Query: r.FormValue("q"), Hidden: max(len(found.Tables)-maxRows, 0), Tiles: tilesOf(all)}
 	view.Tables = view.Tables[:len(view.Tables)-view.Hidden]
-	counts := map[status.Trouble]int{}
 	for _, t := range all {
-		counts[t.Trouble()]++
 		view.BacklogBytes += t.BacklogBytes
 		if t.Health != nil {
 			view.Files += t.Health.Files
 			view.Bytes += t.Health.Bytes
 		}
 	}
-	view.Failing = counts[status.Failing]
-	view.Refused = counts[status.Refused]
-	view.Waiting = counts[status.Waiting]
 	s.render(w, "lake.html", view)
+}
+
+type tableView struct {
+	*status.Table
+	PolicyError string
+	Saved       saved
+	Charts      []chart
 }
 
 func (s site) tablePage(w http.ResponseWriter, r *http.Request) {
 	if t := s.find(w, r); t != nil {
-		s.render(w, "table.html", t)
+		lake := s.board.Lake()
+		s.render(w, "table.html", tableView{Table: t, PolicyError: lake.PolicyError, Saved: savedBy(lake, time.Now(), t), Charts: sizeCharts(sizesOf(t))})
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -116,6 +117,35 @@ func (b *Board) Record(id string, report *reports.Table, at time.Time) {
 		t.show(report, at)
 		t.count(report, at)
 	})
+}
+
+// IDOf returns the identity of the table with a name or location, or "".
+func (b *Board) IDOf(wanted string) string {
+	id, _ := b.find(wanted)
+	return id
+}
+
+// Find returns the table with a name or location, or nil. Callers only read it.
+func (b *Board) Find(wanted string) *Table {
+	_, table := b.find(wanted)
+	return table
+}
+
+// find lets a name win over a location of the same spelling, as the commands do.
+func (b *Board) find(wanted string) (foundID string, found *Table) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for id, t := range b.tables {
+		isNamed := t.Name != "" && (t.Label() == wanted || (t.Catalog != "" && t.Catalog+":"+t.Name == wanted))
+		if isNamed {
+			return id, t
+		}
+		if place := strings.TrimSuffix(wanted, "/"); place == strings.TrimSuffix(t.Table, "/") || place == id {
+			foundID = id
+			found = t
+		}
+	}
+	return foundID, found
 }
 
 // Tables returns them all, the worst first. Callers only read them.

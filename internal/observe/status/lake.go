@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/internal/catalog"
+	"github.com/maintainer/maintainer/internal/prices"
 )
 
 // Lake is what concerns no one table. Its JSON fields are public.
@@ -27,6 +28,8 @@ type Lake struct {
 
 	// Skipped counts the names in catalogs that cannot be maintained, by what they are.
 	Skipped map[catalog.Format]int `json:"skipped,omitempty"`
+
+	Prices prices.List `json:"-"`
 
 	LastPass time.Time `json:"last_pass,omitzero"`
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/observe/reports"
+	"github.com/maintainer/maintainer/internal/observe/savings"
 	"github.com/maintainer/maintainer/policies"
 )
 
@@ -59,6 +60,9 @@ type Table struct {
 	// Runs has the last passes in which something happened, newest first.
 	Runs []Run `json:"runs,omitempty"`
 
+	// Trend is nil until the table's history has been read.
+	Trend *savings.Trend `json:"history,omitempty"`
+
 	Traffic    reports.Traffic         `json:"-"`
 	Totals     map[jobs.Name]Totals    `json:"-"`
 	JobSuccess map[jobs.Name]time.Time `json:"-"`
@@ -72,8 +76,11 @@ type Table struct {
 type Run struct {
 	At      time.Time      `json:"at"`
 	Status  reports.Status `json:"status"`
-	Seconds float64        `json:"seconds"`
 	Summary string         `json:"summary"`
+	savings.Totals
+
+	// isRecorded means that the table's history has the run too.
+	isRecorded bool
 }
 
 // Totals add up the runs of one job.

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	keptRuns = 10
+	keptRuns = 20
 
 	maxErrorRunes   = 2000
 	maxSummaryRunes = 200
@@ -124,9 +124,8 @@ func (t *Table) count(report *reports.Table, at time.Time) {
 	}
 
 	t.Totals = writableCopy(t.Totals)
-	run := Run{At: at, Status: report.Status}
+	run := Run{At: at, Status: report.Status, Totals: savings.Done(report), isRecorded: report.IsRecorded}
 	for _, job := range report.Jobs {
-		run.Seconds += job.Seconds
 		if !savings.HasRun(job) {
 			continue
 		}

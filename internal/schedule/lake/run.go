@@ -121,6 +121,9 @@ func (r *run) finish(index int, report *reports.Table) {
 	if !r.Recurring {
 		r.tables[index].Cached.Drop()
 	}
+	if !r.Preview {
+		r.Runner.Notify(r.tables[index].Table, report)
+	}
 	r.Done(index, report)
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/internal/jobs"
+	"github.com/maintainer/maintainer/internal/observe/notify"
 	"github.com/maintainer/maintainer/internal/observe/reports"
 	"github.com/maintainer/maintainer/internal/schedule/jobrunner"
 	"github.com/maintainer/maintainer/internal/schedule/shard"
@@ -28,6 +29,9 @@ type Runner struct {
 
 	// Measure makes a pass report each table's Health, even where no job needs its files.
 	Measure bool
+
+	// Notifier is nil where no hook is to be told of passes.
+	Notifier *notify.Notifier
 }
 
 // Options are the terms of one table's turn. The zero value does all that is due.

@@ -12,6 +12,7 @@ import (
 	"github.com/maintainer/maintainer/internal/schedule/lake"
 	"github.com/maintainer/maintainer/internal/schedule/pass"
 	"github.com/maintainer/maintainer/internal/text/units"
+	"github.com/maintainer/maintainer/policies"
 )
 
 // startDue starts one pass over all the tables that are due, and a preview of those that need one.
@@ -20,6 +21,7 @@ func (s *Server) startDue(ctx context.Context) {
 	if at.Before(s.nextDue) {
 		return
 	}
+	s.startCalled(ctx)
 	var dueNow, toPreview []*scheduledTable
 	s.nextDue = at.Add(units.Day)
 	for _, t := range s.tables {
@@ -89,6 +91,9 @@ func (s *Server) start(ctx context.Context, terms lake.Pass, tables []*scheduled
 			t.needsOpening = false
 		}
 		members[i] = t.Table
+		// A caller has named the table, and so wants a try even if it is backing off.
+		members[i].Force = t.runningCall != nil
+		members[i].IgnoresEvery = t.runningCall != nil && t.runningCall.isForce
 		members[i].Revoked, t.revoke = context.WithCancelCause(context.Background())
 	}
 	terms.Recurring = true
@@ -109,7 +114,7 @@ func (s *Server) start(ctx context.Context, terms lake.Pass, tables []*scheduled
 		case !wasRevoked:
 			s.Board.Preview(members[i].ID(), report, time.Now())
 		}
-		s.send(ctx, func() { s.finished(tables[i], report) })
+		s.send(ctx, func() { s.finished(ctx, tables[i], report) })
 	}
 	s.working.Go(func() {
 		s.lake.Run(ctx, terms, members)
@@ -120,12 +125,13 @@ func (s *Server) start(ctx context.Context, terms lake.Pass, tables []*scheduled
 }
 
 // finished takes a table back from a pass.
-func (s *Server) finished(t *scheduledTable, report *reports.Table) {
+func (s *Server) finished(ctx context.Context, t *scheduledTable, report *reports.Table) {
 	wasPreview := t.inPreview
 	if t.revoked && !wasPreview {
 		// The tick that started the pass is still owed.
 		t.next = now()
 	}
+	s.settleCall(t, report)
 	t.busy = false
 	t.inPreview = false
 	t.revoked = false
@@ -136,6 +142,11 @@ func (s *Server) finished(t *scheduledTable, report *reports.Table) {
 		return
 	}
 	s.Board.Schedule(t.ID(), t.next, false)
+	// A preview follows each start and each pass of another process.
+	isOff := t.Settings.Stated().Mode == policies.Off
+	if report.IsRecorded || (wasPreview && !isOff) {
+		s.showHistory(ctx, t)
+	}
 	if t.needsPreview {
 		s.nextDue = now()
 	} else if t.next.Before(s.nextDue) {

@@ -57,6 +57,7 @@ func (s *Server) applyPolicy(setup Setup) {
 		shown.PolicyHash = config.Hash
 		shown.PolicyLoaded = time.Now()
 		shown.PolicyError = ""
+		shown.Prices = config.Prices
 	})
 	unsearched := beforeSearch(config)
 	for id, t := range s.tables {

@@ -111,6 +111,9 @@ func isFoundAlike(a, b policies.Table) bool {
 
 // reportSearch logs only what has changed since the last search.
 func (s *Server) reportSearch(found discover.Result) {
+	if s.setup.Searched != nil {
+		s.setup.Searched(found)
+	}
 	before := s.Board.Lake()
 	var searchErrors []string
 	for _, miss := range found.Misses {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/maintainer/maintainer/internal/observe/status"
@@ -21,6 +22,9 @@ type Setup struct {
 
 	// WithFlags puts the command line's settings on top of a table's.
 	WithFlags func(policies.Table) policies.Table
+
+	// Searched, unless nil, is told of each search for tables.
+	Searched func(discover.Result)
 }
 
 // A Server is the scheduler. Its exported fields are set before Run.
@@ -34,6 +38,9 @@ type Server struct {
 	// Hangups ask for the policy to be read again at once.
 	Hangups <-chan os.Signal
 
+	// lifetime is nil until Run has begun, and then its context.
+	lifetime atomic.Pointer[context.Context]
+
 	// Only Run's goroutine touches the fields from here on. Other goroutines send it functions to call.
 	events  chan func()
 	working sync.WaitGroup
@@ -42,6 +49,7 @@ type Server struct {
 	setup  Setup
 	search searchState
 	round  pollRound
+	calls  callBook
 
 	// tables is keyed by each table's identity.
 	tables map[string]*scheduledTable
@@ -65,6 +73,7 @@ func (s *Server) Run(ctx context.Context, first Setup) {
 	s.tables = map[string]*scheduledTable{}
 	defer s.working.Wait()
 	s.applyPolicy(first)
+	s.lifetime.Store(&ctx)
 
 	// The poll also wakes us after the clock has jumped, or the machine has slept.
 	poll := time.NewTicker(pollEvery)
@@ -96,6 +105,23 @@ func (s *Server) send(ctx context.Context, event func()) {
 	case <-ctx.Done():
 	}
 }
+
+// ask has Run's goroutine call a function, and returns its error.
+func (s *Server) ask(question func() error) error {
+	if s.lifetime.Load() == nil {
+		return errNotRunning
+	}
+	answer := make(chan error, 1)
+	select {
+	case s.events <- func() { answer <- question() }:
+		return <-answer
+	case <-s.stopping():
+		return errNotRunning
+	}
+}
+
+// stopping is closed once Run is to end. It must have begun.
+func (s *Server) stopping() <-chan struct{} { return (*s.lifetime.Load()).Done() }
 
 // now goes by the wall clock alone, as schedules do.
 func now() time.Time { return time.Now().Round(0) }

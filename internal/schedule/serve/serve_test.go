@@ -49,6 +49,7 @@ type service struct {
 	swaps   int
 	memory  int64
 	board   *status.Board
+	server  *serve.Server
 	catalog memcatalog.Catalog
 	hangups chan os.Signal
 	stop    func()
@@ -91,9 +92,9 @@ func (s *service) start(policy string) {
 	must(s.t, err)
 	ctx, cancel := context.WithCancel(s.t.Context())
 	var running sync.WaitGroup
-	running.Go(func() {
-		(&serve.Server{Board: s.board, Load: s.load, Hash: func() string { return policies.HashOf(s.dir) }, Hangups: s.hangups}).Run(ctx, setup)
-	})
+	server := &serve.Server{Board: s.board, Load: s.load, Hash: func() string { return policies.HashOf(s.dir) }, Hangups: s.hangups}
+	s.server = server
+	running.Go(func() { server.Run(ctx, setup) })
 	s.stop = func() { cancel(); running.Wait() }
 	s.t.Cleanup(s.stop)
 	synctest.Wait()

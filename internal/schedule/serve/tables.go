@@ -35,6 +35,14 @@ type scheduledTable struct {
 
 	polling pollState
 
+	// queuedCall waits for a pass to begin, and runningCall for the one that has. Either may be nil.
+	queuedCall  *pendingCall
+	runningCall *pendingCall
+
+	// historyIsStale means that the history may have changed while it was being read.
+	isReadingHistory bool
+	historyIsStale   bool
+
 	// late means that a tick came while it was busy.
 	late bool
 
@@ -106,6 +114,7 @@ func (s *Server) remove(id string) {
 	s.Board.Remove(id)
 	t.withdraw()
 	t.removed = true
+	s.dropCall(t)
 	if !t.busy {
 		t.Cached.Drop()
 		delete(s.tables, id)

@@ -26,6 +26,9 @@ type StoredHistory struct {
 // HistoryFile names the history that goes with a state file.
 func HistoryFile(stateFile string) string { return beside(stateFile, historyName) }
 
+// NoticeFile names the record of what the hooks were told, which goes with a state file.
+func NoticeFile(stateFile string) string { return beside(stateFile, "notices") }
+
 // beside names another file of the shard that keeps a state file.
 func beside(stateFile, name string) string {
 	if stateFile == OwnerFile {

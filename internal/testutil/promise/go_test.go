@@ -72,7 +72,7 @@ func TestGoAPI(t *testing.T) {
 var unpromised = []string{
 	"delta.State.WithoutSidecars", "delta.Table.Publishing", "policies.Settings.Publishing",
 	"planner.Request.Table", "policies.Config.InCatalogs", "policies.Table.Binding", "policies.Table.Names", "policies.Table.Outage",
-	"policies.Config.Prices",
+	"policies.Config.Prices", "policies.Config.Hooks",
 }
 
 // aliasOf returns an internal type's name and the one by which programs know it, or nothing if the object is no alias.

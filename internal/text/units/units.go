@@ -139,8 +139,14 @@ func Duration(d time.Duration) string {
 	return d.Round(time.Millisecond).String()
 }
 
-// Seconds is Duration for a number of seconds.
-func Seconds(seconds float64) string { return Duration(time.Duration(seconds * float64(time.Second))) }
+// Seconds is Duration for a number of seconds, with tenths where they matter.
+func Seconds(seconds float64) string {
+	d := time.Duration(seconds * float64(time.Second))
+	if time.Second <= d && d < 10*time.Second {
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return Duration(d)
+}
 
 // ParseShare reads "5%" or "0.05".
 func ParseShare(text string) (float64, error) {

@@ -109,6 +109,7 @@ def test_chart_with_every_option(namespace, shape):
         (POLICY | {"shards": 2}, "'shards' not allowed"),
         (POLICY | {"cronjob": {"shards": 0}}, "/cronjob/shards"),
         (POLICY | {"resources": {"limits": {"memory": None}}}, "/resources/limits"),
+        (POLICY | {"tokenSecret": "calls"}, "need mode serve"),
         (POLICY | {"userID": 0}, "/userID"),
         (POLICY | {"fsGroup": "65532"}, "/fsGroup"),
         (POLICY | LAKE | SPILL_VOLUME, "every file in the volume lake"),
@@ -169,6 +170,27 @@ def test_chart_mounts_each_catalog_secret_whole_so_that_it_rotates(cluster):
         "hive": "/var/run/secrets/maintainer/hive",
     }
     assert not any("subPath" in mount for mount in mounts)
+
+
+@pytest.mark.parametrize("shape", ["serve", "sidecar"])
+def test_chart_gives_serve_its_tokens_and_hooks(namespace, shape):
+    values = {"tokenSecret": "calls", "pageTokenSecret": "pages", "notifySecret": "hooks"}
+    namespace.apply(render(namespace, SHAPES[shape] | POLICY | values))
+    pod = admitted_pod(namespace, shape)
+    container = container_of(pod)
+    secrets = {v["name"]: v.get("secret", {}).get("secretName") for v in pod["spec"]["volumes"]}
+    files = {m["mountPath"] + "/token": secrets[m["name"]] for m in container["volumeMounts"]}
+    flags = dict(arg.split("=") for arg in container["args"][1:])
+    assert files[flags["--token-file"]] == "calls"
+    assert files[flags["--page-token-file"]] == "pages"
+    assert container["envFrom"] == [{"secretRef": {"name": "hooks"}}]
+
+
+def test_the_monitor_gets_the_token_of_the_pages(cluster):
+    manifest = cluster.helm("template", "m", K8S / "monitoring", values={"pageTokenSecret": "p"})
+    (monitor,) = (o for o in yaml.safe_load_all(manifest) if o["kind"] == "PodMonitor")
+    (endpoint,) = monitor["spec"]["podMetricsEndpoints"]
+    assert endpoint["authorization"] == {"credentials": {"name": "p", "key": "token"}}
 
 
 def test_runs_do_not_overlap_and_have_time_to_commit(cluster):

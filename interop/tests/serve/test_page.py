@@ -4,6 +4,9 @@ import json
 import os
 import re
 import shutil
+import signal
+import subprocess
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pyarrow as pa
@@ -26,10 +29,26 @@ def write(table, *rows):
     return table
 
 
+def give_a_past(maintainer, table):
+    """Makes a real pass after each of some loads, and dates each a few days before the next."""
+    days_ago = [26, 23, 21, 17, 15, 12, 8, 6, 3, 1]
+    for day in days_ago:
+        write(table, *[3000] * (5 + day % 7))
+        maintainer.run(table, "run", "--force", "--config", table.parents[1] / "past.yaml")
+    file = table / "_maintainer" / "history.json"
+    history = json.loads(file.read_text())
+    for run, days in zip(history["runs"], days_ago, strict=True):
+        run["at"] = (datetime.now(UTC) - timedelta(days=days)).isoformat()
+    file.write_text(json.dumps(history))
+
+
 @pytest.fixture(scope="module")
 def service(maintainer, tmp_path_factory):
     folder = tmp_path_factory.mktemp("page")
     lake, policy = folder / "lake", folder / "policy.json"
+    short = "{retain: 0, allow_short_retention: true}"
+    (folder / "past.yaml").write_text(f"defaults: {{vacuum: {short}}}")
+    give_a_past(maintainer, lake / "clicks")
     write(lake / "clicks", 300_000, 30_000, 30_000, *[500] * 9)
     write(lake / "customers", 400_000)
     write(lake / "sessions", 60_000, *[900] * 7)
@@ -42,7 +61,9 @@ def service(maintainer, tmp_path_factory):
     maintainer.run(lake / "payments", "pause", "--for", "6h", "--reason", MARKUP)
     entries = [{"path": str(table), "name": table.name} for table in lake.iterdir()]
     entries = [e | {"mode": "plan-only"} if e["name"] == "sessions" else e for e in entries]
-    policy.write_text(json.dumps({"defaults": {"schedule": "@every 1s"}, "tables": entries}))
+    prices = {"storage_gib_month": 0.023, "compute_hour": 0.1, "currency": "USD"}
+    defaults = {"schedule": "@every 1s"}
+    policy.write_text(json.dumps({"prices": prices, "defaults": defaults, "tables": entries}))
     with serving(maintainer, policy) as service:
 
         def settled():
@@ -98,11 +119,63 @@ def test_search(page):
 
 
 def test_a_tile_leads_to_the_tables_that_it_counts(page):
-    tiles = {"Failing": ["orders", "returns"], "Waiting": ["payments", "sessions"]}
+    tiles = {
+        "Failing": ["orders", "returns"],
+        "Refused": ["ledger"],
+        "Waiting": ["payments", "sessions"],
+        "Healthy": ["clicks", "customers"],
+    }
     for tile, names in tiles.items():
-        expect(page.locator(".figures div", has_text=tile).locator("dd")).to_have_text("2")
-        page.get_by_role("link", name=tile).click()
+        page.locator(".tiles a", has_text=tile).locator("b").click()
         expect(page.locator("#tables .name a")).to_have_text(names)
+        expect(page.locator(".tiles [aria-current]")).to_have_text(f"{tile} {len(names)}")
+    page.locator(".tiles a", has_text="Tables").click()
+    expect(page.locator("#tables .name a")).to_have_count(7)
+
+
+def test_the_savings_are_those_of_a_report(page, maintainer, service):
+    policy = service.log.with_suffix(".json")
+    command = [maintainer.binary, "report", "-c", policy, "--since", "29d", "-o", "json"]
+    totals = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)["totals"]
+    files = f"{totals['files_removed']} → {totals['files_added']}"
+    expect(page.locator("#saved dd").first).to_have_text(files)
+    expect(page.locator("#estimate")).to_contain_text("An estimate")
+    expect(page.locator("#fewer-files rect")).to_have_count(11)
+    assert service.status()["totals"]["bytes_freed"] == totals["bytes_freed"] > 0
+
+
+def test_a_table_shows_the_runs_of_earlier_processes(page):
+    page.get_by_role("link", name="clicks").click()
+    expect(page.locator("#runs tbody tr")).to_have_count(11)
+    expect(page.locator("#runs tbody tr").last).to_contain_text("compact 10 → 1 file")
+    for chart in "#files-over-time", "#size-over-time":
+        line = page.locator(f"{chart} polyline").bounding_box()
+        assert line["width"] > 300
+        assert line["height"] > 50
+    photograph(page, "history.png")
+
+
+def test_it_renews_itself_and_says_when(page):
+    made = datetime.fromisoformat(page.locator("#made time").get_attribute("datetime"))
+    assert abs(datetime.now(UTC) - made) < timedelta(minutes=1)
+    expect(page.locator("meta[http-equiv=refresh]")).to_have_attribute("content", "30")
+
+
+def test_a_table_shows_its_mode_and_an_error_in_the_policy(page, service):
+    policy = service.log.with_suffix(".json")
+    valid = policy.read_text()
+    try:
+        policy.write_text(valid.replace("schedule", "shedule"))
+        service.process.send_signal(signal.SIGHUP)
+        eventually(lambda: service.status().get("policy_error"), "the error")
+        page.get_by_role("link", name="sessions").click()
+        expect(page.locator("#mode")).to_have_text("plan-only")
+        expect(page.locator("#policy-error")).to_contain_text("shedule")
+        photograph(page, "plan-only.png")
+    finally:
+        policy.write_text(valid)
+        service.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "policy_error" not in service.status(), "the old policy")
 
 
 def test_the_list_gives_each_cause_in_whole_words(page):
@@ -136,8 +209,15 @@ def test_a_paused_table_shows_its_sizes_and_its_plan(page, service):
     photograph(page, "paused.png")
 
 
-def test_it_fits_a_phone(page):
-    page.set_viewport_size({"width": 380, "height": 700})
+@pytest.mark.parametrize("table", ["", "orders", "clicks", "payments"])
+def test_nothing_needs_sideways_scrolling_on_a_phone(page, table):
+    page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme="dark")
-    assert page.locator("html").evaluate("html => html.scrollWidth") == 380
-    photograph(page, "phone.png")
+    if table:
+        page.get_by_role("link", name=table).click()
+    expect(page.locator(".state").first).to_be_in_viewport()
+    too_wide = """all => all.filter(e => e.checkVisibility())
+        .filter(e => e.getBoundingClientRect().right > innerWidth).map(e => e.outerHTML)"""
+    assert page.locator("body *").evaluate_all(too_wide) == []
+    assert page.locator("html").evaluate("html => html.scrollWidth") == 360
+    photograph(page, f"phone-{table}.png")

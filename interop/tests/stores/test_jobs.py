@@ -20,6 +20,11 @@ def test_every_job(table, policy):
         assert len(table.live()) < len(before), job
         assert table.rows() == rows
     assert table.log(".checkpoint.parquet") == table.log(".json")[-1:]
+    # The single jobs' commits come from the log, and the requests from the pass's history.
+    totals = json.loads(table.run("report", "--output", "json"))["totals"]
+    assert totals["files_removed"] == len(table.data_files() - table.live())
+    assert totals["commits"] == 3
+    assert totals["requests"] > 0
 
     table.append(range(60, 64))
     rows, latest = table.rows(), table.log(".json")[-1]

@@ -16,6 +16,12 @@ args:
   {{- end }}
   {{- else }}
   - --listen=0.0.0.0:9464
+  {{- if .Values.tokenSecret }}
+  - --token-file=/var/run/secrets/maintainer-token/token
+  {{- end }}
+  {{- if .Values.pageTokenSecret }}
+  - --page-token-file=/var/run/secrets/maintainer-page-token/token
+  {{- end }}
   {{- end }}
   {{- range .Values.extraArgs }}
   - {{ quote . }}
@@ -32,9 +38,11 @@ args:
 {{- $env = prepend $env (dict "name" "MAINTAINER_THREADS" "valueFrom" $limit) }}
 {{- end }}
 env: {{- toYaml $env | nindent 2 }}
-{{- with .Values.credentialsSecret }}
+{{- with list .Values.credentialsSecret .Values.notifySecret | compact | uniq }}
 envFrom:
+  {{- range . }}
   - secretRef: {name: {{ quote . }}}
+  {{- end }}
 {{- end }}
 {{- if ne .Values.mode "cronjob" }}
 ports:
@@ -62,6 +70,12 @@ volumeMounts:
   - {name: maintainer-spill, mountPath: /spill}
   {{- range $index, $secret := .Values.catalogSecrets }}
   - {name: maintainer-catalog-{{ $index }}, mountPath: /var/run/secrets/maintainer/{{ $secret }}, readOnly: true}
+  {{- end }}
+  {{- if .Values.tokenSecret }}
+  - {name: maintainer-token, mountPath: /var/run/secrets/maintainer-token, readOnly: true}
+  {{- end }}
+  {{- if .Values.pageTokenSecret }}
+  - {name: maintainer-page-token, mountPath: /var/run/secrets/maintainer-page-token, readOnly: true}
   {{- end }}
   {{- with .Values.volumeMounts }}
   {{- toYaml . | nindent 2 }}

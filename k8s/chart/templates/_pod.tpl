@@ -61,6 +61,17 @@ spec:
     - name: maintainer-catalog-{{ $index }}
       secret: {secretName: {{ quote $secret }}}
     {{- end }}
+    {{- if and (eq .Values.mode "cronjob") (or .Values.tokenSecret .Values.pageTokenSecret) }}
+    {{- fail "tokenSecret and pageTokenSecret need mode serve or sidecar, since a CronJob has no routes" }}
+    {{- end }}
+    {{- with .Values.tokenSecret }}
+    - name: maintainer-token
+      secret: {secretName: {{ quote . }}}
+    {{- end }}
+    {{- with .Values.pageTokenSecret }}
+    - name: maintainer-page-token
+      secret: {secretName: {{ quote . }}}
+    {{- end }}
     {{- with .Values.volumes }}
     {{- toYaml . | nindent 4 }}
     {{- end }}

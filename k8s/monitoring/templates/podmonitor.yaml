@@ -10,3 +10,7 @@ spec:
     matchLabels: {maintainer/scrape: "true"}
   podMetricsEndpoints:
     - port: maintainer
+      {{- with .Values.pageTokenSecret }}
+      authorization:
+        credentials: {name: {{ quote . }}, key: token}
+      {{- end }}
