@@ -88,7 +88,9 @@ func (r Rewrite) byGainPerByte() []int {
 		order[i] = i
 		gainPerByte[i] = r.gainOf(bin) / float64(max(table.SizeOf(bin.Files), 1))
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(gainPerByte[b], gainPerByte[a]) })
+	slices.SortStableFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(r.Bins[b].Saving, r.Bins[a].Saving), cmp.Compare(gainPerByte[b], gainPerByte[a]))
+	})
 	return order
 }
 

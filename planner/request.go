@@ -61,6 +61,10 @@ type Bin struct {
 	// KeepsCube marks a bin of one clustered file, whose output stays in its cube.
 	KeepsCube bool
 
+	// Saving is how many bytes readers would save in a month for each byte of the bin, or 0
+	// where that is not known. Within takes the bins that save the most first.
+	Saving float64
+
 	// required means that each file must be rewritten, even if alone. Otherwise
 	// the aim is only to have fewer files.
 	required bool

@@ -22,6 +22,9 @@ type Config struct {
 	// AuditPath is "" where no audit records are kept.
 	AuditPath string
 
+	// Queries are the files and folders of queries that tables are clustered by.
+	Queries []string
+
 	// Hash is the SHA-256 of the files' contents, one after the other, in hex.
 	Hash string
 

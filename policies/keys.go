@@ -30,6 +30,8 @@ var lakeKeys = keyList[Config]{
 		"What an hour of one job costs"),
 	newKey("prices.currency", text, func(c *Config) *string { return &c.Prices.Currency },
 		"What to write after an amount, such as `USD`"),
+	newKey("queries", locations, func(c *Config) *[]string { return &c.Queries },
+		"Files or folders, on any store, of Spark event logs, SQL text or query history, to cluster tables by"),
 }
 
 // keys are the settings that `defaults` and a table's entry can hold.
@@ -96,6 +98,8 @@ var keys = keyList[Policy]{
 		"Whether a pass clusters"),
 	newKey("zorder.by", columns, func(p *Policy) *[]string { return &p.ZOrder.By },
 		"One to eight columns. Clustering then takes the place of compaction whenever it is due"),
+	newKey("zorder.auto", boolean, func(p *Policy) *bool { return &p.ZOrder.Auto },
+		"Whether the columns and weights are chosen from the table's queries. Declared ones always win"),
 	newKey("zorder.curve", unset(oneOf("zorder", "hilbert", "linear"), "zorder"), func(p *Policy) *string { return &p.ZOrder.Curve },
 		"The order of the rows. A table with clustering keys gets `hilbert` by default"),
 	newKey("zorder.weights", weights, func(p *Policy) *[]int { return &p.ZOrder.Weights },

@@ -96,6 +96,10 @@ func (l *loader) lakeKey(key, value *yaml.Node) {
 }
 
 func (l *loader) lakeSetting(name string, at *yaml.Node, apply func(*Config)) {
+	if name == "queries" {
+		l.addQueries(apply)
+		return
+	}
 	l.unique(at, "the key "+name)
 	apply(l.config)
 	switch name {
@@ -106,6 +110,15 @@ func (l *loader) lakeSetting(name string, at *yaml.Node, apply func(*Config)) {
 			l.fault(at, fmt.Errorf("%s: %w", name, err))
 		}
 		l.config.AuditPath = l.fromFile(l.config.AuditPath)
+	}
+}
+
+// addQueries adds to those of other files, since each team may have its own.
+func (l *loader) addQueries(apply func(*Config)) {
+	var given Config
+	apply(&given)
+	for _, location := range given.Queries {
+		l.config.Queries = append(l.config.Queries, l.fromFile(location))
 	}
 }
 

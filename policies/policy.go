@@ -92,6 +92,9 @@ type Policy struct {
 
 		// Weights has each column's share of the curve. It is nil for equal shares.
 		Weights []int
+
+		// Auto has the columns, the curve and the weights chosen from the table's queries, unless columns are declared.
+		Auto bool
 	}
 	Purge struct {
 		DeletedRatio float64

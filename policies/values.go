@@ -68,6 +68,9 @@ var (
 	weights  = kind[[]int]{parseWeights, showWeights, form{scalar: "integer", separator: ","}}
 	versions = kind[[]int64]{parseVersions, showVersions, form{scalar: "integer", separator: ",", onlyList: true}}
 
+	// A path may hold a comma, so only a list gives several.
+	locations = kind[[]string]{parseLocations, showNames, form{separator: "\n"}}
+
 	where       = kind[string]{parse: parseWhere, show: orElse("all")}
 	zone        = kind[*time.Location]{parse: parseZone, show: (*time.Location).String}
 	window      = kind[Window]{parseWindow, Window.String, form{separator: ";"}}
@@ -231,6 +234,21 @@ func parseColumns(text string) ([]string, error) {
 		return nil, fmt.Errorf("%q is not a list of one to %d columns", text, maxSortColumns)
 	}
 	return names, nil
+}
+
+func parseLocations(text string) ([]string, error) {
+	var all []string
+	for line := range strings.Lines(text) {
+		location := strings.TrimSpace(line)
+		if location == "" {
+			continue
+		}
+		if err := checkLocation(location); err != nil {
+			return nil, err
+		}
+		all = append(all, location)
+	}
+	return all, nil
 }
 
 func parseWeights(text string) ([]int, error) {

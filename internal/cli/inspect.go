@@ -43,10 +43,15 @@ estimate for Delta, and unknown for Iceberg, unless you give --orphans. If a
 policy maintains the table, give --config: sizes, retentions and deadlines then
 come from it.
 
+With --queries it shows the columns that they filter on, what they read, and the
+layouts that would read less. For that it reads a sample of those columns. It does
+the same for the filters of the table's own deletes, updates and merges.
+
 The exit code is 0 whatever the health, and 1 if a table cannot be read.`,
 		Example: `  maintainer inspect /data/events
   maintainer inspect /data/events --timestamp 2030-01-07T12:00:00Z
   maintainer inspect clicks --config policy.yaml --orphans
+  maintainer inspect /data/events --queries history.csv
   maintainer inspect s3://lake
   maintainer inspect --config policy.yaml
   maintainer inspect --catalog glue
@@ -62,10 +67,14 @@ The exit code is 0 whatever the health, and 1 if a table cannot be read.`,
 	command.Flags().BoolVar(&inspector.Orphans, "orphans", false, "list the table's files, to count orphans and exactly what vacuum would free")
 	command.Flags().BoolVar(&printPolicy, "print-policy", false, "print only a starter policy, which plans and changes nothing")
 	command.Flags().BoolVar(&noSample, "no-sample", false, "open no data file, and so leave out what a rewrite would save")
+	a.queriesFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		inspector.AsOf, err = asOf.parse()
 		if err != nil {
 			return err
+		}
+		if !inspector.AsOf.IsLatest() && command.Flags().Changed("queries") {
+			return errors.New("--queries is about the present; leave out --version or --timestamp")
 		}
 		if !inspector.AsOf.IsLatest() && (inspector.Orphans || printPolicy) {
 			return errors.New("--orphans and --print-policy are about the present; leave out --version or --timestamp")

@@ -82,6 +82,10 @@ func (c *jobCommand) applyOverrides(settings policies.Settings) (_ policies.Sett
 			return settings, fmt.Errorf("--%s: %w", name, err)
 		}
 	}
+	if c.Flags().Changed("queries") && !c.Flags().Changed("by") && !c.Flags().Changed("auto") {
+		// A sort has no other use for queries. The value is valid, so this cannot fail.
+		settings, _ = settings.With("zorder.auto", "true")
+	}
 	if c.Flags().Changed("commit") {
 		// On the command line, the promise that nobody else writes is for now, not for the policy's window.
 		return settings.With("window", "always")
@@ -136,11 +140,16 @@ func (a *app) zorderCommand() *cobra.Command {
 	c := a.newJobCommand(jobs.ZOrder, "Cluster rows so that queries skip more files",
 		"Sorts rows along a curve over the given columns, or the table's own keys or sort order.\nFiles that are already in that order stay, so with no new data it commits nothing.",
 		`  maintainer zorder /data/events --by user_id,ts
-  maintainer zorder /data/events --by device.os,ts --curve hilbert --full`)
+  maintainer zorder /data/events --by device.os,ts --curve hilbert --full
+  maintainer zorder /data/events --auto --queries /logs/spark-events`)
 	c.Aliases = []string{"cluster"}
 	c.override("by", "zorder.by", "the `columns` to cluster by, with commas; a.b for a struct's field")
+	c.Flags().Bool("auto", false, "choose the columns and their weights from the table's queries and its own commits")
+	c.overrides["auto"] = "zorder.auto"
+	a.queriesFlag(c.Command)
 	c.override("curve", "zorder.curve", "the `curve`: zorder, hilbert or linear (default: zorder, and hilbert on a clustered table)")
 	c.override("weights", "zorder.weights", "each column's share of the curve, as `numbers` such as 3,1 (default: equal)")
+	c.MarkFlagsMutuallyExclusive("auto", "weights")
 	c.override("cube-size", "zorder.cube_size", "the `size` of data that is sorted and committed together (default: 8GiB)")
 	c.rewriteFlags()
 	return c.Command

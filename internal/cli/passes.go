@@ -56,6 +56,7 @@ func (a *app) planCommand() *cobra.Command {
 		Example: "  maintainer plan --config policy.yaml\n  maintainer plan /data/events --output json",
 	}
 	a.addPass(command, &passCommand{planOnly: true})
+	a.queriesFlag(command)
 	return command
 }
 

@@ -243,6 +243,7 @@ func (a *app) loadPolicy(ctx context.Context) (err error) {
 	}
 	a.runner.Resources = compact.Options{Threads: a.flags.threads, MemoryBytes: a.limits.MemoryBytes, SpillDir: spillDir}
 	a.runner.PolicyHash = a.config.Hash
+	a.runner.Queries = a.querySources(a.config.Queries)
 	a.runner.Audit, err = a.openAuditLog(ctx)
 	if err != nil {
 		return err

@@ -94,7 +94,8 @@ func (p *player) play(step string) string {
 func (p *player) given(words []string) {
 	switch words[0] {
 	case "lake":
-		// "lake" builds the demo's tables in the folder lake.
+		// "lake" builds the demo's tables in the folder lake, afresh.
+		tabletest.Must(p.t, os.RemoveAll("lake"))
 		policy, err := demo.Build("lake")
 		tabletest.Must(p.t, err)
 		tabletest.Must(p.t, os.Remove(policy))

@@ -28,9 +28,9 @@ func (p *Page) Inspection(report *inspect.Report) {
 	}
 	p.line("%s", title)
 
-	sections := []func(*inspect.Findings){p.alerts, p.files, p.savings, p.rows, p.partitions, p.clustering, p.housekeeping, p.compatibility}
+	sections := []func(*inspect.Findings){p.alerts, p.files, p.savings, p.rows, p.partitions, p.clustering, p.queries, p.housekeeping, p.compatibility}
 	if report.Iceberg != nil {
-		sections = []func(*inspect.Findings){p.alerts, p.files, p.savings, p.icebergRows, p.partitions, p.clustering, p.icebergHousekeeping, p.icebergCompatibility}
+		sections = []func(*inspect.Findings){p.alerts, p.files, p.savings, p.icebergRows, p.partitions, p.clustering, p.queries, p.icebergHousekeeping, p.icebergCompatibility}
 	}
 	for _, section := range sections {
 		p.gap()

@@ -137,6 +137,7 @@ func why(job *reports.Job) string {
 }
 
 func (p *Page) jobDetails(job *reports.Job) {
+	p.choiceOfKeys(job)
 	p.readShares(job)
 
 	var bins [][]string
@@ -173,7 +174,7 @@ func (p *Page) readShares(job *reports.Job) {
 		rows = append(rows, []string{printable.Line(share.Column), beforeAndAfter(percent(share.Before), after)})
 	}
 	p.list("share of the bytes that a point query reads (less is better)", rows)
-	if remark := remarkOnSort(job.ReadShares); remark != "" {
+	if remark := remarkOnSort(job.ReadShares); remark != "" && job.Queries == nil {
 		p.paragraph("    ", remark)
 	}
 }

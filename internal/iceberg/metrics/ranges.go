@@ -4,12 +4,9 @@ import (
 	"math"
 
 	"github.com/apache/iceberg-go"
-	"github.com/parquet-go/parquet-go/format"
-
 	"github.com/maintainer/maintainer/internal/iceberg/values"
 	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/table"
-	"github.com/maintainer/maintainer/internal/table/scalar"
 	"github.com/maintainer/maintainer/internal/table/schema"
 )
 
@@ -38,27 +35,6 @@ func boundOf(column *schema.Field, bounds map[int][]byte) (table.Bound, bool) {
 	if !ok {
 		return table.Bound{}, false
 	}
-	if t == parquet.StringType {
-		return table.Bound{Text: plain}, true
-	}
-	number := numberOf(t, plain)
-	return table.Bound{Number: number}, !math.IsNaN(number) && !math.IsInf(number, 0)
-}
-
-func numberOf(t parquet.Type, plain []byte) float64 {
-	switch {
-	case t.IsFloat():
-		return parquet.Float(plain)
-	case t.Logical == parquet.Decimal:
-		number, _ := scalar.Rational(t, plain).Float64()
-		return number
-	case t.PerSecond == parquet.Nanos:
-		return float64(parquet.Integer(plain)) / (parquet.Nanos / parquet.Micros)
-	case t.Physical == format.Int32 || t.Physical == format.Int64:
-		return float64(parquet.Integer(plain))
-	case t == parquet.BooleanType:
-		return float64(min(plain[0], 1))
-	default:
-		return float64(parquet.PrefixKey(plain))
-	}
+	bound := table.BoundOf(t, plain)
+	return bound, !math.IsNaN(bound.Number) && !math.IsInf(bound.Number, 0)
 }

@@ -208,6 +208,9 @@ func (s *Spec) Fields() []*schema.Field {
 			next.Type = "string"
 			next.Stored = new(parquet.StringType)
 		}
+		if _, err := fmt.Sscanf(f.Transform, "bucket[%d]", &next.Buckets); err == nil {
+			next.SourceID = int32(f.SourceID)
+		}
 		described = append(described, next)
 	}
 	return described

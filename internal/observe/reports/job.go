@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/internal/jobs"
+	"github.com/maintainer/maintainer/internal/queries/findings"
 )
 
 // A Job is what one job did, or would do.
@@ -37,6 +38,10 @@ type Job struct {
 
 	ReadShares []ReadShare `json:"read_shares,omitempty"`
 	Warnings   []string    `json:"warnings,omitempty"`
+
+	// Queries is set for a sort that has compared layouts, and KeyChange where a pass gives the table other keys.
+	Queries   *findings.Findings  `json:"queries,omitempty"`
+	KeyChange *findings.KeyChange `json:"key_change,omitempty"`
 
 	// Bins is set for a rewrite that was only planned.
 	Bins []Bin `json:"bins,omitempty"`

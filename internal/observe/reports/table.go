@@ -116,6 +116,9 @@ type Need struct {
 	// Gain is about how many files fewer a query would have to open afterwards.
 	Gain float64
 
+	// SavedBytes is what the table's readers would save in a month, or 0 where no queries tell.
+	SavedBytes int64
+
 	// Bytes is what the rewrites would read.
 	Bytes int64
 

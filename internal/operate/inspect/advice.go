@@ -23,6 +23,7 @@ func (i *inspection) advise() trouble {
 	a := adviser{inspection: i}
 	a.onFailures()
 	a.onErasure()
+	a.adviseFromQueries()
 	a.onRewrites()
 	a.onVacuum()
 	i.format.adviseOnMetadata(&a)

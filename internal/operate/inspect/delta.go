@@ -7,9 +7,11 @@ import (
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/deltalog/deltatable"
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
+	"github.com/maintainer/maintainer/internal/deltalog/writefilters"
 	"github.com/maintainer/maintainer/internal/formats/deltaformat"
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/operate/history"
+	"github.com/maintainer/maintainer/internal/queries/filter"
 	"github.com/maintainer/maintainer/internal/text/units"
 	"github.com/maintainer/maintainer/planner"
 	"github.com/maintainer/maintainer/policies"
@@ -89,11 +91,16 @@ func (i *deltaInspection) examine(ctx context.Context) error {
 	if err := i.describeColumns(ctx, sample); err != nil {
 		return err
 	}
+	i.describeQueries(ctx, i.writeFilters)
 	if err := i.describeVacuum(ctx, estimate); err != nil {
 		return err
 	}
 	// A warning may have swallowed an interrupt.
 	return ctx.Err()
+}
+
+func (i *deltaInspection) writeFilters(ctx context.Context, from int64) ([]filter.Dated, int64, error) {
+	return writefilters.Read(ctx, &i.snapshot.State, from)
 }
 
 func (i *deltaInspection) sortedElsewhere(ctx context.Context) (map[*delta.File]*planner.ForeignSort, error) {

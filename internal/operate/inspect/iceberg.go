@@ -68,6 +68,7 @@ func (i *icebergInspection) run(ctx context.Context, opened *icetable.Table, adm
 	if err := i.describeColumns(ctx, skipping.NewSample(i.files, i.Health.Files, i.Health.Bytes)); err != nil {
 		return err
 	}
+	i.describeQueries(ctx, nil)
 	// A warning may have swallowed an interrupt.
 	return ctx.Err()
 }

@@ -36,6 +36,9 @@ const (
 type trouble struct {
 	severity severity
 
+	// savedBytes are what the table's readers would save in a month, where queries tell.
+	savedBytes float64
+
 	// needlessFiles are the data and log files that a query would not have to open after maintenance.
 	needlessFiles float64
 
@@ -86,6 +89,7 @@ func (in *Inspector) Lake(ctx context.Context, tables []policies.Table, unsearch
 func worstFirst(a, b *Report) int {
 	return cmp.Or(
 		cmp.Compare(b.trouble.severity, a.trouble.severity),
+		cmp.Compare(b.trouble.savedBytes, a.trouble.savedBytes),
 		cmp.Compare(b.trouble.needlessFiles, a.trouble.needlessFiles),
 		cmp.Compare(b.trouble.needlessBytes, a.trouble.needlessBytes),
 		cmp.Compare(a.Table, b.Table))

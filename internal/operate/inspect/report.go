@@ -7,6 +7,7 @@ import (
 	"github.com/maintainer/maintainer/internal/deltalog/writers"
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/observe/reports"
+	"github.com/maintainer/maintainer/internal/queries/findings"
 	"github.com/maintainer/maintainer/policies"
 )
 
@@ -55,6 +56,9 @@ type Findings struct {
 	Savings          *Savings `json:"savings,omitempty"`
 	askedCompression string
 
+	// Queries is nil unless some were given, or the table's own commits have filters.
+	Queries *findings.Findings `json:"queries,omitempty"`
+
 	// Iceberg is nil for a Delta table.
 	Iceberg *Iceberg `json:"iceberg,omitempty"`
 
@@ -86,6 +90,9 @@ type Findings struct {
 	Withheld string `json:"-"`
 
 	habits habits
+
+	// advisedKeys are those that the queries call for, or nil.
+	advisedKeys *findings.Keys
 }
 
 // An Amount is some files.

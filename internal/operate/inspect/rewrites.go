@@ -25,8 +25,8 @@ func (i *inspection) planRewrites(ctx context.Context) (err error) {
 	if i.columns == nil {
 		return nil
 	}
-	request := planner.Request{Table: i.table, Policy: i.policy, Now: i.now, Pass: true}
-	if jobrunner.Clusters(i.table, i.policy) {
+	request := planner.Request{Table: i.table, Policy: i.withStoredKeys(ctx, i.policy), Now: i.now, Pass: true}
+	if jobrunner.Clusters(i.table, request.Policy) {
 		request.SortedElsewhere, err = i.format.sortedElsewhere(ctx)
 		if err != nil {
 			return err

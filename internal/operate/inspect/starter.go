@@ -41,7 +41,7 @@ func (in *Inspector) StarterPolicy(results []*Report) (policy string, listed int
 	if listed == 0 {
 		return starterHead + "tables: []\n" + leftOut.String(), 0
 	}
-	return starterHead + catalogsSection(byLocation) + "tables:\n" + entries.String() + leftOut.String(), listed
+	return starterHead + catalogsSection(byLocation) + in.queriesSection() + "tables:\n" + entries.String() + leftOut.String(), listed
 }
 
 // catalogsSection describes the catalogs that named the tables. It is "" where there are none.
@@ -91,6 +91,7 @@ func (in *Inspector) writeEntry(text *strings.Builder, r *Report) {
 	if line := proposedCodec(r.Findings); line != "" {
 		fmt.Fprintf(text, "    %s\n", line)
 	}
+	writeQueryAdvice(text, r)
 	if r.CommitModes == nil {
 		return
 	}

@@ -23,8 +23,7 @@ func (l Layout) Order(columns *schema.Schema, among []*schema.Field) (keys []*sc
 	} else {
 		keys = l.readKeys(columns)
 	}
-	isKnownCurve := l.curve == curves.ZOrder || l.curve == curves.Hilbert || l.curve == curves.Linear
-	if !isKnownCurve || weights != nil && len(weights) != len(keys) {
+	if !curves.IsName(l.curve) || weights != nil && len(weights) != len(keys) {
 		return nil, "", nil
 	}
 	return keys, l.curve, weights

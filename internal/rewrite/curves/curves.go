@@ -11,6 +11,9 @@ const (
 	Linear  = "linear"
 )
 
+// IsName reports whether a text is one of those names.
+func IsName(text string) bool { return text == ZOrder || text == Hilbert || text == Linear }
+
 const (
 	// RankBits is the width of a rank.
 	RankBits = 16

@@ -58,7 +58,7 @@ func (s *Session) plan(ctx context.Context, order jobs.Order) (planner.Rewrite, 
 	}
 	switch order.Job {
 	case jobs.ZOrder:
-		return planner.Cluster(request)
+		return s.planSort(ctx, request)
 	case jobs.Purge:
 		withDroppedColumns, err := compact.WithDroppedColumns(ctx, request, s.resources())
 		if err != nil {

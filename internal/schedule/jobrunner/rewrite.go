@@ -53,6 +53,7 @@ func (s *Session) rewrite(ctx context.Context, job *format.Job) error {
 	r := &rewriteJob{session: s, order: job.Order, report: job.Report, newBar: job.NewBar}
 	err = r.run(ctx, plan)
 	r.reportBacklogs()
+	s.reportQueries(job, plan, err)
 	if err == nil {
 		err = r.checkPurgeMissesNothing(plan)
 	}
@@ -171,6 +172,7 @@ func (r *rewriteJob) reportNeed(plan planner.Rewrite) {
 	need.Due = true
 	need.Gain += plan.Gain()
 	need.Bytes += r.report.Bytes
+	need.SavedBytes = r.session.queries.savedBytes
 }
 
 func (r *rewriteJob) reportResult(result compact.Result) {

@@ -12,6 +12,7 @@ import (
 	"github.com/maintainer/maintainer/internal/observe/audit"
 	"github.com/maintainer/maintainer/internal/observe/reports"
 	"github.com/maintainer/maintainer/internal/parallel"
+	"github.com/maintainer/maintainer/internal/queries/advisor"
 	"github.com/maintainer/maintainer/internal/schedule/format"
 	"github.com/maintainer/maintainer/policies"
 	"github.com/maintainer/maintainer/storage"
@@ -23,6 +24,7 @@ type Runner struct {
 	Resources compact.Options
 	DryRun    bool
 	Audit     *audit.Log
+	Queries   advisor.Sources
 
 	// Recognize, unless nil, is asked about a folder in which the opened format found no table. It returns
 	// the format of a table that is there and cannot be opened by its path, with the refusal, or else "".
@@ -59,6 +61,7 @@ func (r *Runner) WithOpened(ctx context.Context, registered policies.Table, open
 		Report:     reports.New(registered),
 		Terms:      Terms{Supervisor: unsupervised{}},
 		runner:     r,
+		queries:    new(sessionQueries),
 	}
 	if r.DryRun {
 		session.Terms.Mode = DryRun

@@ -27,7 +27,8 @@ type Session struct {
 	// Terms start as those of a job on demand.
 	Terms Terms
 
-	runner *Runner
+	runner  *Runner
+	queries *sessionQueries
 }
 
 // Run runs a job, and adds it to the table's report. dueBecause says why it is
@@ -168,7 +169,7 @@ func (s *Session) BeginAudit(job jobs.Name) *audit.Trail {
 func (s *Session) endAudit(ctx context.Context, trail *audit.Trail, report *reports.Job) error {
 	// A pass looks for files to rearrange or publish every time, and finding none is no event.
 	looksEveryTime := report.Job == jobs.Compact || report.Job == jobs.ZOrder || report.Job == jobs.Publish
-	if s.Terms.Scheduled && looksEveryTime && report.Status == reports.Skipped {
+	if s.Terms.Scheduled && looksEveryTime && report.Status == reports.Skipped && report.KeyChange == nil {
 		return nil
 	}
 	return trail.End(ctx, s.Report.Version, report)

@@ -36,6 +36,9 @@ type Terms struct {
 	// MemoryBytes, unless 0, replaces the runner's memory for rewrites.
 	MemoryBytes int64
 
+	// KeepsStoredKeys is for a turn that must not read queries or change a table's keys: a preview, or that of a shard that does not own it.
+	KeepsStoredKeys bool
+
 	// SetAside has the paths of the files that rewrites skip.
 	SetAside map[string]bool
 

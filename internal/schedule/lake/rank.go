@@ -22,8 +22,17 @@ func compareNeeds(a, b reports.Need) int {
 	case b.Urgent:
 		return 1
 	default:
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(worth(b), worth(a)), cmp.Compare(b.Waited, a.Waited))
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(saving(b), saving(a)), cmp.Compare(worth(b), worth(a)), cmp.Compare(b.Waited, a.Waited))
 	}
+}
+
+// saving is the logarithm of what readers would save, with waiting counted. Where no queries
+// tell, that is minus infinity, and worth decides. Work that rewrites nothing still comes first.
+func saving(need reports.Need) float64 {
+	if need.Bytes == 0 {
+		return math.Inf(1)
+	}
+	return math.Log2(float64(need.SavedBytes)) + float64(need.Waited)/float64(doublingTime)
 }
 
 // worth is the logarithm of the gain for each byte, with waiting counted.

@@ -73,7 +73,7 @@ func (clusterChore) Job() jobs.Name { return jobs.ZOrder }
 
 func (c clusterChore) Decide(context.Context) (*due.Decision, error) {
 	t := c.turn
-	if !t.Allows(jobs.ZOrder) || !jobrunner.Clusters(t.table.Outline(), t.Policy) {
+	if !t.Allows(jobs.ZOrder) || !jobrunner.Clusters(t.table.Outline(), t.Policy) && !jobrunner.ChoosesKeys(t.table.Outline(), t.Policy) {
 		return nil, nil
 	}
 	return t.decideRewrite(jobs.ZOrder, t.Policy.ZOrder.Every), nil

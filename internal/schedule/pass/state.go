@@ -160,7 +160,7 @@ func (t *turn) storeState(ctx context.Context, runErr error) {
 	if runErr == nil && !t.anyJobFailed() && t.Owner {
 		findingsErr = t.table.SaveFindings(ctx)
 	}
-	t.save(ctx, t.State, findingsErr)
+	t.save(ctx, t.State, cmp.Or(findingsErr, t.session.SaveQueries(ctx)))
 }
 
 // save writes a state, and remembers it for the next turn if the store does not take it.

@@ -81,6 +81,8 @@ func (r *Runner) newTurn(session *jobrunner.Session, options Options) *turn {
 		Scheduled:   true,
 		MemoryBytes: options.MemoryBytes,
 		Supervisor:  supervisor{t},
+
+		KeepsStoredKeys: !t.Owner || options.Preview,
 	}
 	return t
 }

@@ -34,7 +34,7 @@ func (s *Schema) KeysToSortBy(names []string) ([]*Field, error) {
 // clustering by them can help a reader.
 func (s *Schema) SortKeys(names []string) ([]*Field, error) {
 	if len(names) == 0 {
-		return nil, errors.New("no column to cluster by; name them with --by or zorder.by")
+		return nil, errors.New("no column to cluster by; name them with --by or zorder.by, or have them chosen with --auto")
 	}
 	// The table's own order is kept even where it helps no reader to skip files.
 	if own := s.SortOrder.Columns(); slices.Equal(names, Paths(own)) {

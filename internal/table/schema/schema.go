@@ -109,6 +109,10 @@ type Field struct {
 	// HasOnlyCounts means that those statistics have no bounds.
 	HasOnlyCounts bool
 
+	// Buckets is set for a hidden partition that is a hash, into so many buckets, of the column with SourceID.
+	Buckets  int
+	SourceID int32
+
 	// BloomSize is what the table asks of this leaf's Bloom filters, if it gets any.
 	BloomSize parquet.BloomSize
 

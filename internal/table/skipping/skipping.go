@@ -68,6 +68,11 @@ func (d *draw) offer(column *columnProbes, bounds *table.Range, size int64, rand
 	}
 }
 
+// Middle returns the value half way through a range.
+func Middle(stored parquet.Type, bounds *table.Range) table.Bound {
+	return between(stored, bounds, 0.5)
+}
+
 // between returns the value a fraction of the way through a range.
 func between(stored parquet.Type, bounds *table.Range, fraction float64) table.Bound {
 	if stored.Logical == parquet.String {
