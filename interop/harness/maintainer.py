@@ -30,7 +30,8 @@ class Maintainer:
         subprocess.run(["go", "build", "-o", binary, "./cmd/maintainer"], cwd=root, check=True)
         return cls(binary)
 
-    def run(self, table: Path | str, *args: str, code: int = 0) -> None:
+    def run(self, table: Path | str, *args: str, code: int = 0) -> str:
+        """Returns what the command printed as its result."""
         # Flags are also read from the environment, where the caller's must not change a result.
         env = {k: v for k, v in os.environ.items() if not k.startswith("MAINTAINER_")}
         command = [str(self.binary), args[0], str(table), *args[1:]]
@@ -38,6 +39,7 @@ class Maintainer:
         assert done.returncode == code, (
             f"{' '.join(command)} exited {done.returncode}, not {code}\n{done.stdout}{done.stderr}"
         )
+        return done.stdout
 
     def rewrite(self, table: Path, *args: str) -> None:
         """Runs a job that must replace files, in commits that are marked as changing no data."""
