@@ -8,18 +8,24 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/maintainer/maintainer/internal/testutil/project"
 	"github.com/maintainer/maintainer/internal/testutil/tabletest"
+	"github.com/maintainer/maintainer/internal/text/units"
 )
 
 // A hookServer stands in for Slack.
 type hookServer struct {
 	isDown atomic.Bool
+
+	// holdsUntil, unless nil, keeps the hook from taking a message while it is false.
+	holdsUntil func() bool
 
 	mu     sync.Mutex
 	bodies [][]byte
@@ -38,6 +44,13 @@ func serveHook(t *testing.T, variable string) *hookServer {
 
 func (h *hookServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
+	for h.holdsUntil != nil && !h.holdsUntil() {
+		select {
+		case <-r.Context().Done():
+			return
+		case <-time.After(time.Millisecond):
+		}
+	}
 	if err != nil || h.isDown.Load() {
 		http.Error(w, r.URL.Path, http.StatusInternalServerError)
 		return
@@ -71,9 +84,12 @@ func (h *hookServer) expect(t *testing.T, want string) {
 
 func runWithHooks(t *testing.T, wantCode int, flags ...string) {
 	t.Helper()
-	var output bytes.Buffer
-	code := execute(t.Context(), append([]string{"run", "--config", "policy.yaml", "--log-level", "debug"}, flags...), &output, &output)
-	if text := output.String(); code != wantCode || strings.Contains(text, "s3cret") || strings.Contains(text, "127.0.0.1") {
+	// The hooks log beside the pass, which a file can take and a buffer cannot.
+	output, err := os.Create("output")
+	tabletest.Must(t, err)
+	defer output.Close()
+	code := execute(t.Context(), append([]string{"run", "--config", "policy.yaml", "--log-level", "debug"}, flags...), output, output)
+	if text := string(readAll(t, "output")[0]); code != wantCode || strings.Contains(text, "s3cret") || strings.Contains(text, "127.0.0.1") {
 		t.Fatalf("exit %d, want %d: %s", code, wantCode, text)
 	}
 }
@@ -117,6 +133,44 @@ tables: [{path: t, name: orders, compact: {enabled: false}}]`)
 	runWithHooks(t, exitDone)
 	all.expect(t, "recovery orders")
 	pager.expect(t, "")
+}
+
+func TestAHookThatDoesNotAnswerHoldsUpNoPass(t *testing.T) {
+	hook := serveHook(t, "HOOK")
+	lakeWithHooks(t, "notify: [{url: '${HOOK}'}]\ntables: [{path: gone, name: gone}, {path: t, writer_quiet: 0, compact: {min_files: 2}}]")
+	// The survey finds the first table gone, and the second gets its turn only after that.
+	hook.holdsUntil = func() bool { return len(readAll(t, "t/_maintainer/history.json")) > 0 }
+	runWithHooks(t, exitFailed)
+	hook.expect(t, "failure gone")
+}
+
+// ageState moves every time in the table's state back.
+func ageState(t *testing.T, by time.Duration) {
+	const file = "t/_maintainer/state.json"
+	aged := regexp.MustCompile(`\d{4}-[-\dT:]+Z`).ReplaceAllFunc(readAll(t, file)[0], func(text []byte) []byte {
+		at, err := time.Parse(time.RFC3339, string(text))
+		tabletest.Must(t, err)
+		return at.Add(-by).AppendFormat(nil, time.RFC3339)
+	})
+	tabletest.Must(t, os.WriteFile(file, aged, 0o666))
+}
+
+func TestAPausedErasureIsToldOfWhenItIsNearAndWhenItIsMissed(t *testing.T) {
+	hook := serveHook(t, "HOOK")
+	lakeWithHooks(t, "notify: [{url: '${HOOK}'}]\ntables: [{path: t, name: orders, purge: {erase_within: 30d}}]")
+	runWithHooks(t, exitDone)
+	if code := execute(t.Context(), []string{"pause", "t", "--for", "1d"}, io.Discard, io.Discard); code != exitDone {
+		t.Fatalf("pause exits %d", code)
+	}
+	// The next purge must come within 23 days, to leave its old files their retention.
+	for _, step := range []struct {
+		later time.Duration
+		want  string
+	}{{21 * units.Day, ""}, {36 * time.Hour, "erasure orders"}, {time.Hour, ""}, {units.Day, "erasure orders"}, {units.Day, ""}} {
+		ageState(t, step.later)
+		runWithHooks(t, exitDone)
+		hook.expect(t, step.want)
+	}
 }
 
 func TestATableThatIsGoneIsToldOfOnceAndStaysGone(t *testing.T) {

@@ -42,12 +42,12 @@ class Service:
             return str(json.loads(next(lines))["url"])
 
     def status(self) -> dict[str, Any]:
-        return dict(json.loads(http("GET", self.url + "/api/tables", **self.headers)))
+        return dict(json.loads(http("GET", self.url + "/api/tables", None, **self.headers)))
 
     def metrics(self) -> dict[str, float]:
         """Returns each metric's sum over its labels."""
         sums: dict[str, float] = {}
-        text = http("GET", self.url + "/metrics", **self.headers).decode()
+        text = http("GET", self.url + "/metrics", None, **self.headers).decode()
         for line in text.splitlines():
             if not line.startswith("#"):
                 series, value = line.rsplit(" ", 1)
@@ -65,12 +65,12 @@ class Service:
 
 @contextmanager
 def serving(
-    maintainer: Maintainer, policy: Path, *args: str, token: Path | None = None, **variables: str
+    maintainer: Maintainer, policy: Path, *args: str, token: str = "", **variables: str
 ) -> Iterator[Service]:
     command = [str(maintainer.binary), "serve", "--config", str(policy), *args]
     command += ["--listen", f"{HOST}:0", "--log-format", "json"]
     env = {k: v for k, v in os.environ.items() if not k.startswith("MAINTAINER_")} | variables
-    headers = {"Authorization": f"Bearer {token.read_text().strip()}"} if token else {}
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
     log = policy.with_suffix(".log")
     with log.open("wb") as out, subprocess.Popen(command, env=env, stderr=out) as process:
         try:

@@ -37,14 +37,15 @@ def test_the_how_to(maintainer, tmp_path, monkeypatch):
     make_tokens, serve, *calls = re.findall(r"```sh\n(.*?)```", HOW_TO, re.DOTALL)
     shell(make_tokens)
     flags = serve.removeprefix("maintainer serve --config policy.yaml").split()
-    with serving(maintainer, policy, *flags, token=Path("page-token")) as service:
+    token = Path("page-token").read_text().strip()
+    with serving(maintainer, policy, *flags, token=token) as service:
         for call in calls:
             assert set(shell(call.replace("http://127.0.0.1:9464", service.url)).split()) == {
                 "true"
             }
             assert len(log.live(table)) == 1
 
-        page_token = {"Authorization": "Bearer " + Path("page-token").read_text().strip()}
+        page_token = {"Authorization": f"Bearer {token}"}
         closed = [("GET", route, {}) for route in ("/", "/api/tables", "/metrics")]
         for method, route, headers in [*closed, ("POST", "/api/table/run?table=x", page_token)]:
             with pytest.raises(urllib.error.HTTPError, match="401"):
@@ -79,18 +80,25 @@ def hook():
         server.shutdown()
 
 
-def test_a_dead_hook_holds_up_neither_a_pass_nor_another_hook(maintainer, tmp_path, hook):
+def test_serve_tells_one_hook_once_while_another_is_dead(maintainer, tmp_path, hook):
     url, events = hook
-    table, policy = load(tmp_path / "t"), tmp_path / "policy.json"
+    table, policy, token = load(tmp_path / "t"), tmp_path / "policy.json", tmp_path / "token"
+    token.write_text("sesame")
     log.commit_path(table, 5).write_text("spoilt")
     hooks = [{"url": url + "/dead"}, {"url": url + "/alive"}]
-    tables = [{"path": "t", "schedule": "@every 1s"}]
+    tables = [{"path": "t", "name": "t", "schedule": "@yearly"}]
     policy.write_text(json.dumps({"notify": hooks, "tables": tables}))
-    with serving(maintainer, policy, XDG_CACHE_HOME=str(tmp_path / "cache")) as service:
+    cache = str(tmp_path / "cache")
+    with serving(maintainer, policy, "--token-file", str(token), XDG_CACHE_HOME=cache) as service:
+
+        def run():
+            route = service.url + "/api/table/run?table=t&wait=true"
+            return json.loads(http("POST", route, authorization="Bearer sesame"))["status"]
+
+        assert [run(), run()] == ["failed", "failed"]
         eventually(lambda: events, "the failure")
         log.commit_path(table, 5).unlink()
-        eventually(lambda: log.commit_path(table, 5).exists(), "the compaction")
-        assert "a hook was not told" not in service.log.read_text(), "it waited for the timeout"
+        assert run() == "done"
         eventually(lambda: len(events) > 1, "the recovery")
         shown = http("GET", service.url).decode() + str(service.status())
         service.stop()
