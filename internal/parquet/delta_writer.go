@@ -83,10 +83,10 @@ func alignedWidth(width int) int {
 	}
 }
 
-// A deltaWriter writes the two delta encodings of byte arrays. Its zero value is ready.
+// A deltaWriter writes DELTA_BYTE_ARRAY. Its zero value is ready.
 type deltaWriter struct{ prefixes, lengths []int32 }
 
-// appendLengths begins DELTA_BYTE_ARRAY, or without sharesPrefixes DELTA_LENGTH_BYTE_ARRAY.
+// appendLengths writes the lengths of the prefixes, which are 0 without sharesPrefixes, and of what follows them.
 func (w *deltaWriter) appendLengths(dst []byte, values *Values, sharesPrefixes, isAligned bool) []byte {
 	w.prefixes = resized(w.prefixes, values.Len())
 	w.lengths = resized(w.lengths, values.Len())
@@ -100,9 +100,7 @@ func (w *deltaWriter) appendLengths(dst []byte, values *Values, sharesPrefixes, 
 			previous = value
 		}
 	}
-	if sharesPrefixes {
-		dst = appendDeltas(dst, w.prefixes, isAligned)
-	}
+	dst = appendDeltas(dst, w.prefixes, isAligned)
 	return appendDeltas(dst, w.lengths, isAligned)
 }
 

@@ -208,7 +208,7 @@ func TestTrialsFindTheSmallForm(t *testing.T) {
 	const rows = 100_000
 	balanced := Style{Codec: format.Zstd, Effort: Balanced}
 	withDeltas := Style{Codec: format.Zstd, Effort: Balanced, Deltas: DeltaEncodings}
-	onlyLengths := Style{Codec: format.Zstd, Effort: Smallest, Deltas: 1 << format.DeltaLengthByteArray}
+	onlyForText := Style{Codec: format.Zstd, Effort: Smallest, Deltas: 1 << format.DeltaByteArray}
 	for _, c := range []struct {
 		column   string
 		style    Style
@@ -217,7 +217,7 @@ func TestTrialsFindTheSmallForm(t *testing.T) {
 	}{
 		{"counter", balanced, format.Plain, 8.5},
 		{"counter", withDeltas, format.DeltaBinaryPacked, 0.1},
-		{"counter", onlyLengths, format.Plain, 8.5},
+		{"counter", onlyForText, format.Plain, 8.5},
 		{"few values", balanced, format.RLEDictionary, 4.9},
 		{"skewed", balanced, format.Plain, 19},
 		{"repeated ids", balanced, format.RLEDictionary, 28},

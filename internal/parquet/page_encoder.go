@@ -28,7 +28,10 @@ type pageForm struct {
 
 	// isAligned means that packed numbers have an alignedWidth.
 	isAligned bool
-	method    method
+
+	// sharesPrefixes is for DELTA_BYTE_ARRAY. Unsorted values compress better whole.
+	sharesPrefixes bool
+	method         method
 }
 
 // A pageBody is a page before compression.
@@ -61,8 +64,8 @@ func (e *pageEncoder) encode(v *Vector, leaf *Node, codec Codec, form pageForm) 
 		data = appendDeltas(data, As[int32](v.Values.Data), form.isAligned)
 	case form.encoding == format.DeltaBinaryPacked:
 		data = appendDeltas(data, As[int64](v.Values.Data), form.isAligned)
-	case form.encoding != format.Plain:
-		data = e.deltas.appendLengths(data, &v.Values, form.encoding == format.DeltaByteArray, form.isAligned)
+	case form.encoding == format.DeltaByteArray:
+		data = e.deltas.appendLengths(data, &v.Values, form.sharesPrefixes, form.isAligned)
 		valuesAt = len(data)
 		data = e.deltas.appendSuffixes(data, &v.Values)
 	case leaf.Type.Physical == format.Boolean:

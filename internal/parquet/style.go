@@ -19,8 +19,11 @@ const (
 // Encodings is a set, with a bit for each encoding.
 type Encodings uint16
 
-// DeltaEncodings are those that some readers lack.
-const DeltaEncodings Encodings = 1<<format.DeltaBinaryPacked | 1<<format.DeltaLengthByteArray | 1<<format.DeltaByteArray
+// DeltaEncodings are those that we write and some readers lack.
+//
+// DELTA_LENGTH_BYTE_ARRAY is never written, nor copied. Spark's vectorized reader cut
+// its values at the wrong places until SPARK-52240, often without an error.
+const DeltaEncodings Encodings = 1<<format.DeltaBinaryPacked | 1<<format.DeltaByteArray
 
 // portableEncodings are those that every engine reads.
 const portableEncodings Encodings = 1<<format.Plain | 1<<plainDictionary | 1<<format.RLE |

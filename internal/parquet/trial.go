@@ -36,6 +36,7 @@ var termsOf = [...]trialTerms{
 const leastTrialBytes = 512
 
 // leastDeltaValues keeps the delta encodings from pages of a few values, where they save nothing.
+// Iceberg 1.11's vectorized reader also fails on such a page of nulls alone.
 const leastDeltaValues = miniblockValues
 
 // A verdict is the best form for some entries.
@@ -144,18 +145,20 @@ func (t trial) encodingsFor(sample *Vector) []pageForm {
 		}
 		return forms
 	}
-	var deltas []format.Encoding
+	var deltas []pageForm
 	switch t.leaf.Type.Physical {
 	case format.Int32, format.Int64:
-		deltas = []format.Encoding{format.DeltaBinaryPacked}
+		deltas = []pageForm{{encoding: format.DeltaBinaryPacked}}
 	case format.ByteArray:
-		deltas = []format.Encoding{format.DeltaLengthByteArray, format.DeltaByteArray}
+		deltas = []pageForm{{encoding: format.DeltaByteArray}, {encoding: format.DeltaByteArray, sharesPrefixes: true}}
 	default:
 	}
 	forms := []pageForm{{encoding: format.Plain}}
-	for _, encoding := range deltas {
-		if t.Deltas.has(encoding) && sample.Count() >= leastDeltaValues {
-			forms = append(forms, pageForm{encoding: encoding}, pageForm{encoding: encoding, isAligned: true})
+	for _, form := range deltas {
+		if t.Deltas.has(form.encoding) && sample.Count() >= leastDeltaValues {
+			aligned := form
+			aligned.isAligned = true
+			forms = append(forms, form, aligned)
 		}
 	}
 	return forms

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 
 EFFORTS = ["fast", "balanced", "smallest"]
-DELTA_ENCODINGS = {"DELTA_BINARY_PACKED", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
+DELTA_ENCODINGS = {"DELTA_BINARY_PACKED", "DELTA_BYTE_ARRAY"}
 
 # Two such parts make several pages, of which the last has one row.
 PART_ROWS = 32_769
