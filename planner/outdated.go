@@ -8,15 +8,15 @@ import (
 	"github.com/maintainer/maintainer/internal/text/units"
 )
 
-// A file is far above the target at twice its size. No rewrite writes one so
-// large, once there is room for a footer beside a tiny target.
+// A file is far above the target at twice its size. There is room for a footer
+// beside a tiny target, or what a rewrite wrote would be split again and again.
 const (
 	targetsPerLargeFile = 2
 	footerRoomBytes     = 64 * units.KiB
 )
 
-// isOutdated reports whether a file is to be brought up to the policy. One that
-// another engine has clustered is left, since a rewrite would lose its marks.
+// isOutdated reports whether a file is to be brought up to the policy. One that names
+// another engine as its clustering provider is left, since a rewrite would lose that engine's tags.
 func (r Request) isOutdated(f *table.File) bool {
 	if !r.Policy.Compact.Outdated || cube.IsAnothers(f) {
 		return false

@@ -33,7 +33,7 @@ func sizeOfGroups(groups ...rowGroup) int64 {
 	var size int64
 	for _, group := range groups {
 		for _, chunk := range group.chunks {
-			size += chunk.Bytes
+			size += chunk.BytesInFile()
 		}
 	}
 	return size

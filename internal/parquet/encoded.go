@@ -39,6 +39,9 @@ type EncodedChunk struct {
 	sourceOffset int64
 }
 
+// BytesInFile is what the chunk adds to a file: its pages and its Bloom filter.
+func (c *EncodedChunk) BytesInFile() int64 { return c.Bytes + int64(len(c.bloomFilter)) }
+
 // Blocks are all of one size, so that any can be used again and none is copied to grow.
 const blockBytes = 128 << 10
 

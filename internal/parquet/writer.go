@@ -72,8 +72,8 @@ func (w *Writer) write(data []byte) {
 	w.size += int64(len(data))
 }
 
-// Size is the number of bytes written so far.
-func (w *Writer) Size() int64 { return w.size }
+// Size is the number of bytes written so far, with the Bloom filters that are still to be.
+func (w *Writer) Size() int64 { return w.size + int64(w.waitingBloomBytes) }
 
 // FooterBytes is about what the footer and the page indexes take so far. They are in memory until Close.
 func (w *Writer) FooterBytes() int64 { return w.footerBytes }

@@ -88,3 +88,26 @@ func TestACubeOutlastsRenamesExpiryAndNewManifests(t *testing.T) {
 	runTo(t, reports.Skipped, built, jobs.ZOrder, "zorder.by", "value,id")
 	runTo(t, reports.Done, built, jobs.ZOrder, "zorder.by", "id,value")
 }
+
+func TestNoRowIsMovedUnderAnOrderThatWeCannotSortBy(t *testing.T) {
+	for _, isDeclared := range []bool{false, true} {
+		built := icetest.New(t, icetest.Options{})
+		if isDeclared {
+			setSortOrder(built, metadata.SortField{SourceID: icetest.IDField, Transform: "zorder", Direction: "asc", NullOrder: "nulls-first"})
+		}
+		rows := icetest.MakeRows("eu", 0, 20_000)
+		random := rand.New(rand.NewPCG(1, 2))
+		for i := range rows {
+			rows[i].ID = random.Int64N(50)
+			rows[i].Value = strings.Repeat("x", int(rows[i].ID))
+		}
+		built.Append(rows[:10_000]...)
+		built.Append(rows[:10_000]...)
+
+		runTo(t, reports.Done, built, jobs.Compact, "compact.effort", "smallest")
+
+		stored := rowsOf[icetest.Row](built, onlyFile(t, built))
+		keptOrder := slices.EqualFunc(stored[:10_000], rows[:10_000], func(a, b icetest.Row) bool { return a.ID == b.ID })
+		checkEqual(t, "the order was kept", keptOrder, isDeclared)
+	}
+}

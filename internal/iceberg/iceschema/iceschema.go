@@ -50,6 +50,7 @@ func Of(m *metadata.Metadata) (*schema.Schema, error) {
 	// Ids count up from 1, and none is used twice.
 	columns.MayHaveDroppedColumns = len(byID) != m.LastColumnID
 	columns.SortOrder = sortOrder(m.SortOrder(), columns.Fields)
+	columns.DeclaresOrder = len(m.SortOrder().Fields) > 0
 	columns.BloomFilters = bloomFilters(m, byID)
 	modes := metrics.ModesOf(m)
 	for _, leaf := range schema.Leaves(columns.Fields) {

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -98,13 +99,14 @@ func (i *inspection) sample(ctx context.Context, request planner.Request, saving
 	if len(places) == 0 {
 		return nil
 	}
-	// With no way to try, this only opens the files.
-	first, err := rewriter.Try(ctx, places[0], bytesPerPlace, false, nil)
+	// Only the start of a row group is read, so none is fetched whole.
+	rewriter.PrefetchBytes = 0
+	present, err := rewriter.CodecOf(ctx, slices.MaxFunc(places[0], bySize))
 	if err != nil {
 		return err
 	}
-	savings.Compression = parquet.CodecName(first.Codec)
-	ways := savings.addEstimates(first.Codec, i.efforts)
+	savings.Compression = parquet.CodecName(present)
+	ways := savings.addEstimates(present, i.efforts)
 	for _, files := range places {
 		mayReorder := !slices.ContainsFunc(files, func(f *table.File) bool { return cube.IsClustered(f) || request.SortedElsewhere[f] != nil })
 		tryout, err := rewriter.Try(ctx, files, bytesPerPlace, mayReorder, ways)
@@ -119,6 +121,8 @@ func (i *inspection) sample(ctx context.Context, request planner.Request, saving
 	savings.scaleTo(liveBytes(i.table.Files()))
 	return nil
 }
+
+func bySize(a, b *table.File) int { return cmp.Compare(a.Size(), b.Size()) }
 
 // sharedResources allow for many tables being inspected at once.
 func (i *inspection) sharedResources() rewrite.Options {

@@ -30,12 +30,10 @@ func findShrink(ctx context.Context, rewriter *engine.Rewriter, bins []planner.B
 	}
 	codec, isAskedFor := parquet.CodecByName(rewriter.Compression)
 	if rewriter.Compression == "" || !isAskedFor {
-		// With no way to try, this only opens the file.
-		opened, err := rewriter.Try(ctx, files[:1], triedBytes, false, nil)
-		if err != nil {
+		var err error
+		if codec, err = rewriter.CodecOf(ctx, files[0]); err != nil {
 			return 1
 		}
-		codec = opened.Codec
 	}
 	tried, err := rewriter.Try(ctx, files, triedBytes, false, []engine.Way{{Codec: codec, Effort: rewriter.Effort}})
 	if err != nil || tried.StoredBytes == 0 {

@@ -56,7 +56,7 @@ func (b *Bin) Encode(worker *Worker, room *GroupRoom, leaf *parquet.Node, feed F
 	if err != nil {
 		return nil, err
 	}
-	return chunk, takeUpTo(chunk.Bytes)
+	return chunk, takeUpTo(chunk.BytesInFile())
 }
 
 // A ChunkMaker makes one leaf's chunk of some row group.

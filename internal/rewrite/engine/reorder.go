@@ -45,7 +45,7 @@ type reorderer struct {
 
 // newReorderer returns nil where the rows must keep their order.
 func newReorderer(b *Bin) *reorderer {
-	hasDeclaredOrder := b.schema.IsClustered || b.schema.SortOrder != nil
+	hasDeclaredOrder := b.schema.IsClustered || b.schema.DeclaresOrder
 	if b.effort != parquet.Smallest || !b.MayReorder || hasDeclaredOrder {
 		return nil
 	}

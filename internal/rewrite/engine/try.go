@@ -18,14 +18,21 @@ type Way struct {
 
 // A Tryout is what some rows take now, and would take if they were rewritten.
 type Tryout struct {
-	// Codec is that of most of the files that were opened.
-	Codec parquet.Codec
-
 	// StoredBytes is the live rows' share of their files.
 	StoredBytes int64
 
 	// Bytes has an entry for each way.
 	Bytes []int64
+}
+
+// CodecOf reads a file's footer for its codec.
+func (r *Rewriter) CodecOf(ctx context.Context, file *table.File) (parquet.Codec, error) {
+	in, err := r.openFooter(ctx, entry{File: file}, false)
+	if err != nil {
+		return 0, r.fileError(entry{File: file}, err)
+	}
+	defer in.close()
+	return in.codec(), nil
 }
 
 // Try encodes the first rows of some files of one partition in several ways, and writes nothing.
@@ -37,7 +44,7 @@ func (r *Rewriter) Try(ctx context.Context, files []*table.File, maxBytes int64,
 	}
 	defer bin.close()
 	bin.MayReorder = mayReorder
-	tryout := Tryout{Codec: bin.queue.openedCodecs().commonest(), Bytes: make([]int64, len(ways))}
+	tryout := Tryout{Bytes: make([]int64, len(ways))}
 	neverStop := func(*piece) bool { return false }
 	window := bin.queue.take(maxBytes, bin.maxReorderedRows(), neverStop)
 	if window.Rows == 0 {

@@ -14,6 +14,9 @@ const (
 	// A column is held about twice while it grows, and the row group's chunks need room too.
 	budgetPerWholeColumn = 8
 
+	// maxWholeColumnBytes keeps the values' offsets within 32 bits, whatever the budget.
+	maxWholeColumnBytes = 1 << 30
+
 	// leastReuse is how often a large dictionary's entries must be used, on average, for it to save memory.
 	leastReuse = 4
 
@@ -39,7 +42,7 @@ func (b *Bin) loadWhole(worker *Worker, window *Window, leaf *parquet.Node) (*wh
 	column := &worker.whole
 	column.Reset(leaf.Type)
 	makeRoom := func(bytes int64) error {
-		if b.Memory.Bytes > 0 && bytes > b.Memory.Bytes/budgetPerWholeColumn {
+		if bytes > maxWholeColumnBytes || b.Memory.Bytes > 0 && bytes > b.Memory.Bytes/budgetPerWholeColumn {
 			return errColumnTooLarge
 		}
 		worker.claim.reserve(2 * bytes)

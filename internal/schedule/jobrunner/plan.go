@@ -96,7 +96,8 @@ func (s *Session) planRequest(ctx context.Context, order jobs.Order) (planner.Re
 	}
 	s.Terms.Supervisor.Narrow(order.Job, &request)
 	mayReorder := order.Job != jobs.ZOrder && planned.EffortByName(policy.Compact.Effort) == parquet.Smallest
-	if mayReorder || !order.Full && (order.Job == jobs.ZOrder || Clusters(snapshot, policy)) {
+	keepsSorts := order.Job == jobs.ZOrder || policy.Compact.Outdated || Clusters(snapshot, policy)
+	if mayReorder || keepsSorts && !order.Full {
 		request.SortedElsewhere, err = s.Table.SortedElsewhere(ctx)
 	}
 	return request, err

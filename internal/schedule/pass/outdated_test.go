@@ -93,3 +93,73 @@ func TestPassesOpenOnlyNewFilesToFindOutdatedOnes(t *testing.T) {
 		t.Errorf("the files are %+v", live)
 	}
 }
+
+func TestBloomFiltersCountTowardsTheTargetSize(t *testing.T) {
+	for _, job := range []jobs.Name{jobs.Compact, jobs.ZOrder} {
+		table := tabletest.New(t, tabletest.Options{})
+		table.Append("", 600_000)
+		policy := []string{neverSmall, "compact.outdated: true", "compact.target_size: 256KiB", "compact.bloom_filter: id", "compact.effort: smallest"}
+		if job == jobs.ZOrder {
+			policy = append(policy, "zorder.by: id")
+		}
+		do(t, table.Open(nil), jobs.Order{Job: job}, policy...)
+		if report := do(t, table.Open(nil), jobs.Order{Job: job}, policy...); report.Status != reports.Skipped {
+			t.Errorf("%s gave %+v the second time", job, report)
+		}
+	}
+}
+
+func allAreZstd(files []tabletest.Add) bool {
+	return !slices.ContainsFunc(files, func(file tabletest.Add) bool { return !strings.Contains(file.Path, "zstd") })
+}
+
+func TestFilesThatComeIntoReachLateAreFound(t *testing.T) {
+	table := tabletest.New(t, tabletest.Options{Partitioned: true})
+	table.Append(table.Clock.Now().Format(time.DateOnly), 300)
+	table.Clock.Advance(time.Hour)
+	// This backfill is newer, and in reach at once.
+	table.Append("2001-01-01", 300)
+	policy := []string{neverSmall, "compact.outdated: true", "compact.compression: zstd", "vacuum.enabled: false", "compact.where: part < current_date - 1"}
+	for range 4 {
+		passOver(t, table, policy...)
+		table.Clock.Advance(units.Day)
+	}
+	if !allAreZstd(table.Live()) {
+		t.Errorf("the files are %+v", table.Live())
+	}
+}
+
+func TestAFileFromTheFutureHidesNoOthers(t *testing.T) {
+	table := tabletest.New(t, tabletest.Options{})
+	policy := []string{neverSmall, "compact.outdated: true", "compact.compression: zstd", "vacuum.enabled: false"}
+	table.Append("", 300)
+	do(t, table.Open(nil), jobs.Order{Job: jobs.Compact}, policy...)
+	current := table.Live()[0]
+	// Its writer took microseconds for milliseconds.
+	current.ModificationTime *= 1000
+	table.Commit(current.Action())
+	passOver(t, table, policy...)
+
+	table.Clock.Advance(time.Hour)
+	table.Append("", 300)
+	passOver(t, table, policy...)
+	if !allAreZstd(table.Live()) {
+		t.Errorf("the files are %+v", table.Live())
+	}
+}
+
+func TestSparksZOrderOutlastsARewriteOfOutdatedFiles(t *testing.T) {
+	table := tabletest.New(t, tabletest.Options{})
+	sorted := object{"operation": "OPTIMIZE", "engineInfo": "Apache-Spark/4.0.0", "operationParameters": object{"zOrderBy": `["id"]`}}
+	table.CommitAs(sorted, table.Write("", 1, 2).Action(), table.Write("", 3, 4).Action())
+
+	do(t, table.Open(nil), jobs.Order{Job: jobs.Compact}, "compact.outdated: true", "compact.compression: zstd")
+	if live := table.Live(); len(live) != 2 || !allAreZstd(live) {
+		t.Errorf("the files are %+v", live)
+	}
+	for _, job := range []jobs.Name{jobs.Compact, jobs.ZOrder} {
+		if report := do(t, table.Open(nil), jobs.Order{Job: job}, "zorder.by: id", "compact.effort: smallest"); report.Status != reports.Skipped {
+			t.Errorf("%s gave %+v", job, report)
+		}
+	}
+}

@@ -75,6 +75,9 @@ type Schema struct {
 	// SortOrder, unless nil, is what the table asks to be sorted by where its user names no columns.
 	SortOrder *SortOrder
 
+	// DeclaresOrder is true with a SortOrder, and also with an order that we cannot sort by.
+	DeclaresOrder bool
+
 	// BloomFilters are the leaves for which the table itself asks for one.
 	BloomFilters []*Field
 
