@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/deltalog/erasing"
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
 	"github.com/maintainer/maintainer/internal/text/units"
 )
@@ -41,6 +42,9 @@ func cutoffOf(state *delta.State, asked delta.Retention) (cutoff time.Time, rete
 
 // findStart returns the version of the checkpoint that the log should start at, up to latestStart.
 func (c *cleaner) findStart(ctx context.Context, cutoff time.Time, latestStart int64) (start int64, found bool, _ error) {
+	if version, isErasing := erasing.Version(ctx); isErasing {
+		return c.erasureStart(version, latestStart)
+	}
 	commits := c.listing.Commits(c.state.Version)
 	expired, err := c.dateCommits(ctx, commits, cutoff, latestStart)
 	if errors.Is(err, fs.ErrNotExist) {

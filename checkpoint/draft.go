@@ -3,9 +3,11 @@ package checkpoint
 import (
 	"context"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/maintainer/maintainer/delta"
+	"github.com/maintainer/maintainer/internal/deltalog/erasing"
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
 )
 
@@ -31,10 +33,14 @@ func newDraft(ctx context.Context, state *delta.State) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
+	keptFrom := expiry(state, state.Metadata.FileRetention)
+	if erasing.IsOn(ctx) {
+		keptFrom = math.MaxInt64
+	}
 	return &draft{
 		state:    state,
 		layout:   layout,
-		keptFrom: expiry(state, state.Metadata.FileRetention),
+		keptFrom: keptFrom,
 		hint:     logdir.Hint{Version: state.Version},
 	}, nil
 }
@@ -51,6 +57,10 @@ func (d *draft) useSidecars(ctx context.Context, dryRun bool) error {
 	}
 	d.sidecars = &sidecarWriter{state: d.state, layout: layout, dryRun: dryRun}
 	d.tags = checkpointTags{Layout: layout.fingerprint(), CommitSizes: commitSizesOf(commits)}
+	if erasing.IsOn(ctx) {
+		// An old sidecar may have what an erasure is to get rid of.
+		return nil
+	}
 	// Whatever is in the way of reuse, writing it all is right. That verifies the table, and meets any real fault again.
 	d.reuse, _ = findReuse(ctx, d.state, d.tags.Layout, d.keptFrom)
 	return nil

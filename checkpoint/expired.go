@@ -64,6 +64,9 @@ func (c *cleaner) collect(ctx context.Context, start int64) (expiredFiles, error
 	if err := finder.collectCommits(); err != nil {
 		return expiredFiles{}, err
 	}
+	if err := finder.prepareErasure(ctx); err != nil {
+		return expiredFiles{}, err
+	}
 	if err := finder.collectCompanions(); err != nil {
 		return expiredFiles{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/maintainer/maintainer/internal/deltalog/commit"
 	"github.com/maintainer/maintainer/internal/deltalog/deltaschema"
 	"github.com/maintainer/maintainer/internal/deltalog/logpath"
+	"github.com/maintainer/maintainer/internal/table/binlist"
 	"github.com/maintainer/maintainer/internal/version"
 )
 
@@ -150,7 +151,24 @@ func (a *attempt) commitInfo(ctx context.Context, now int64) (*commit.Info, erro
 	if n := len(a.unapplied); n > 0 {
 		previous = a.unapplied[n-1]
 	}
+	if list := binList(a.bins); list != "" {
+		info.Tags = map[string]string{binlist.Key: list}
+	}
 	return info, info.Follow(ctx, &a.snapshot.State, a.tail.Version, previous)
+}
+
+func binList(bins []Bin) string {
+	listed := make([]binlist.Bin, len(bins))
+	for i, bin := range bins {
+		listed[i].Partition = bin.Inputs[0].Partition()
+		for _, input := range bin.Inputs {
+			listed[i].Paths = append(listed[i].Paths, input.Path())
+		}
+		for _, output := range bin.Outputs {
+			listed[i].Paths = append(listed[i].Paths, logpath.Encode(output.Name))
+		}
+	}
+	return binlist.Encode(listed)
 }
 
 // jsonList is a JSON array inside a string, as Spark writes parameters. It leaves out empty items.

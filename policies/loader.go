@@ -66,6 +66,9 @@ func (l *loader) load(root *yaml.Node) {
 			l.version(value)
 		case "defaults":
 			l.defaults = l.settings(value, "defaults")
+			if err := checkNoExpiry(l.defaults); err != nil {
+				l.fault(key, err)
+			}
 		case "stores":
 			l.items(value, "stores", "prefix", l.store)
 		case "catalogs":

@@ -96,6 +96,18 @@ type Policy struct {
 		// Auto has the columns, the curve and the weights chosen from the table's queries, unless columns are declared.
 		Auto bool
 	}
+	Expire struct {
+		Enabled bool
+		Column  string
+
+		// After is 0 where no row expires.
+		After time.Duration
+
+		// Format is "" for a column of dates or timestamps, and for text in ISO 8601.
+		Format   string
+		MaxShare float64
+		Every    time.Duration
+	}
 	Purge struct {
 		DeletedRatio float64
 
@@ -148,6 +160,8 @@ func builtIn() Policy {
 	p.Compact.MinFiles = 5
 	p.ZOrder.Enabled = true
 	p.ZOrder.CubeBytes = 8 * units.GiB
+	p.Expire.Enabled = true
+	p.Expire.MaxShare = 0.5
 	p.Purge.DeletedRatio = 0.05
 	p.Checkpoint.Enabled = true
 	p.Checkpoint.Every = 10
@@ -163,6 +177,8 @@ func (p Policy) contradiction() error {
 	switch {
 	case p.ShardByPartition && p.Commit == Exclusive:
 		return errors.New("`shard_by: partition` has several shards commit at once, which `commit: exclusive` rules out; change one of them")
+	case (p.Expire.Column == "") != (p.Expire.After == 0):
+		return errors.New("expire.column and expire.after go together, as do --column and --after; give both")
 	case p.Purge.EraseWithin > 0 && !p.Vacuum.Enabled:
 		return errors.New("purge.erase_within needs vacuum, which this policy disables; enable it, or remove the deadline")
 	case p.Purge.EraseWithin > 0 && len(p.Vacuum.KeepVersions) > 0:

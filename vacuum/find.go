@@ -54,14 +54,18 @@ func find(ctx context.Context, state *delta.State, options Options) (*vacuum, er
 
 func (v *vacuum) findByListing(ctx context.Context) error {
 	v.result.Listed = true
-	if err := v.fillLedger(ctx, nil); err != nil {
+	commits, err := v.prepareErasure(ctx)
+	if err != nil {
+		return err
+	}
+	if err := v.fillLedger(ctx, commits); err != nil {
 		return err
 	}
 	if err := v.list(ctx); err != nil || v.unlisted == 0 {
 		return err
 	}
 	isUnlisted := func(name string) bool { return v.ledger.Of(name) == ledger.Live }
-	err := presence.RequireUnlisted(ctx, v.state, isUnlisted)
+	err = presence.RequireUnlisted(ctx, v.state, isUnlisted)
 	if errors.Is(err, presence.ErrMissing) {
 		v.missing = fmt.Errorf("no untracked file was deleted: %w", err)
 		return nil

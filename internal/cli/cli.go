@@ -124,8 +124,8 @@ Exit codes: 0 done or nothing to do, 1 something failed, 2 bad usage or policy,
 	addGroup(root, "Whole passes:", a.runCommand(), a.serveCommand(), a.planCommand(), a.pauseCommand(), a.resumeCommand())
 	addGroup(root, "Policies:", a.tablesCommand(), a.policyCommand())
 	addGroup(root, "One job, now:",
-		a.compactCommand(), a.zorderCommand(), a.purgeCommand(), a.checkpointCommand(), a.cleanLogCommand(), a.vacuumCommand())
-	addGroup(root, "See, trust and undo:", a.inspectCommand(), a.checkCommand(), a.historyCommand(), a.reportCommand(), a.restoreCommand())
+		a.compactCommand(), a.zorderCommand(), a.expireCommand(), a.purgeCommand(), a.checkpointCommand(), a.cleanLogCommand(), a.vacuumCommand(), a.eraseCommand())
+	addGroup(root, "See, trust and undo:", a.inspectCommand(), a.checkCommand(), a.historyCommand(), a.reportCommand(), a.undoCommand(), a.restoreCommand())
 	root.AddCommand(a.demoCommand(), a.versionCommand())
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error { return a.setUp(command) }
 	return root

@@ -15,7 +15,7 @@ import (
 var readingCommands = []string{"plan", "inspect", "check", "history", "report", "tables", "validate", "explain"}
 
 // addingCommands write new files and commit them. Every file that the table had stays.
-var addingCommands = []string{"compact", "zorder", "purge", "checkpoint"}
+var addingCommands = []string{"compact", "zorder", "expire", "purge", "checkpoint"}
 
 func onlyReads(command *cobra.Command) bool {
 	// The error means that the command has no such flag.

@@ -69,7 +69,7 @@ func TestJSONFields(t *testing.T) {
 	for _, status := range reports.Statuses {
 		lines = append(lines, "a status may be "+string(status))
 	}
-	for _, job := range slices.Concat(jobs.Scheduled, []jobs.Name{jobs.Restore, jobs.Repair}) {
+	for _, job := range slices.Concat(jobs.Scheduled, []jobs.Name{jobs.Restore, jobs.Repair, jobs.Undo, jobs.Erase}) {
 		lines = append(lines, "a job may be "+string(job))
 	}
 	promise.Keep(t, "json", lines)

@@ -1,13 +1,17 @@
 // Package jobs names the kinds of work on a table, and what a caller can ask of each.
 package jobs
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A Name is one kind of work, spelled as its command is.
 type Name string
 
 // The jobs that a pass runs, in its order.
 const (
+	Expire     Name = "expire"
 	Purge      Name = "purge"
 	ZOrder     Name = "zorder"
 	Compact    Name = "compact"
@@ -16,11 +20,16 @@ const (
 	CleanLog   Name = "clean-log"
 )
 
-// Scheduled lists the jobs that a pass runs, in its order.
-var Scheduled = []Name{Purge, ZOrder, Compact, Vacuum, Checkpoint, CleanLog}
+// Upkeep lists the jobs of a pass that change no row, in its order.
+var Upkeep = []Name{Purge, ZOrder, Compact, Vacuum, Checkpoint, CleanLog}
 
-// These jobs change rows, so no pass runs them.
+// Scheduled lists the jobs that a pass runs, in its order.
+var Scheduled = append([]Name{Expire}, Upkeep...)
+
+// No pass runs these jobs.
 const (
+	Erase   Name = "erase"
+	Undo    Name = "undo"
 	Restore Name = "restore"
 	Repair  Name = "repair"
 )
@@ -33,7 +42,9 @@ const EmptyCommit Name = "empty-commit"
 const Publish Name = "publish"
 
 // Commits reports whether the job's work is a new version of a Delta table.
-func (n Name) Commits() bool { return n.Rewrites() || n == Restore || n == Repair || n == EmptyCommit }
+func (n Name) Commits() bool {
+	return n.Rewrites() || slices.Contains([]Name{Expire, Undo, Restore, Repair, EmptyCommit}, n)
+}
 
 // Rewrites reports whether the job replaces data files by others with the same rows.
 func (n Name) Rewrites() bool {
@@ -53,13 +64,13 @@ type Order struct {
 	// Lite makes a vacuum go by the log, without listing the table.
 	Lite bool
 
-	// Retention applies to a vacuum, a log clean-up and a restore.
+	// Retention applies to a vacuum, a log clean-up, a restore and an undo.
 	Retention Retention
 
-	// AsOf is the version that a restore goes back to.
+	// AsOf is the version that a restore goes back to, or that an undo takes back.
 	AsOf AsOf
 
-	// Confirmed lets a repair give up the rows of missing files.
+	// Confirmed lets a repair give up the rows of missing files, and an erasure the table's history.
 	Confirmed bool
 
 	// AfterVersion makes an empty commit needless once the table has a newer version.

@@ -56,6 +56,11 @@ func EffortByName(name string) parquet.Effort {
 	}
 }
 
+// RewriterFor is NewRewriter for a job that needs no planner.
+func RewriterFor(snapshot table.Snapshot, policy policies.Policy, options rewrite.Options) (*engine.Rewriter, error) {
+	return NewRewriter(planner.Request{Table: snapshot, Policy: policy}, options)
+}
+
 // Plan translates a plan for a table with the given columns.
 func Plan(plan planner.Rewrite, columns *schema.Schema) rewrite.Plan {
 	translated := rewrite.Plan{

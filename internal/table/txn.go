@@ -11,6 +11,9 @@ import (
 	"github.com/maintainer/maintainer/storage"
 )
 
+// SplitPrefix begins the Predicate of a rewrite that only sets old rows apart, for an expiry to delete.
+const SplitPrefix = "split at "
+
 // An Operation describes a rewrite, for the table's history and for judging conflicts.
 type Operation struct {
 	// Predicate chose the partitions, or is empty.

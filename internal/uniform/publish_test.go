@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/maintainer/maintainer/internal/catalog"
 	"github.com/maintainer/maintainer/internal/jobs"
@@ -42,6 +43,24 @@ func TestEachKindOfCommitIsPublishedAsWhatItDid(t *testing.T) {
 
 		s.Drop(s.Live()[0].Path)
 		wantOperation(jobs.Order{Job: jobs.Repair, Confirmed: true}, "delete")
+	})
+}
+
+func TestTheMirrorFollowsAnUndoAnExpiryAndAnErasure(t *testing.T) {
+	inEachCatalog(t, func(t *testing.T, s *subject) {
+		s.do(compact)
+		s.do(jobs.Order{Job: jobs.Undo})
+		equal(t, "an undo", s.wantCurrent().Current().Operation(), "replace")
+
+		s.registered = passtest.With(t, s.registered, passtest.ExpireIDsBelow(15, s.Clock.Now())...)
+		s.do(jobs.Order{Job: jobs.Expire})
+		s.wantCurrent()
+		live := len(s.Live())
+
+		s.Clock.Advance(time.Second)
+		s.do(jobs.Order{Job: jobs.Erase, Confirmed: true})
+		s.wantReadable()
+		equal(t, "the data files", s.dataFiles(), live)
 	})
 }
 
@@ -169,7 +188,7 @@ func TestNoIcebergJobRunsOnAMirror(t *testing.T) {
 	equal(t, "discovery skips it", entry.IsMirror, true)
 	before := s.Names("")
 	binding := &catalog.Binding{Config: server.Config(), Catalog: server.Client(), Table: entry}
-	for _, job := range jobs.Scheduled {
+	for _, job := range jobs.Upkeep {
 		order := vacuumNow
 		order.Job = job
 		order.Full = true

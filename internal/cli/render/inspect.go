@@ -106,7 +106,7 @@ func (p *Page) alerts(found *inspect.Findings) {
 
 func (p *Page) refusal(refusal *inspect.Refusal) {
 	var refusing, others []string
-	for _, job := range jobs.Scheduled {
+	for _, job := range jobs.Upkeep {
 		if slices.Contains(refusal.Jobs, job) {
 			refusing = append(refusing, string(job))
 		} else {

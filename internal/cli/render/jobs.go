@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -97,6 +98,9 @@ func (p *Page) tableReport(table *reports.Table) {
 	}
 	for _, job := range table.Jobs {
 		p.jobDetails(job)
+		if job.Erasure != nil {
+			p.erasureRecord(table, job.Erasure)
+		}
 	}
 	// A table's error has these already.
 	if table.Error == "" {
@@ -118,7 +122,7 @@ func amountsOf(job *reports.Job) (files, size string) {
 	}
 	files = units.Number(job.Files)
 	size = units.Size(job.Bytes)
-	if len(job.Versions) > 0 || job.Job == jobs.Restore {
+	if len(job.Versions) > 0 || job.Job == jobs.Restore || job.Job == jobs.Undo {
 		files = beforeAndAfter(files, units.Number(job.FilesAdded))
 		size = beforeAndAfter(size, units.Size(job.BytesAdded))
 	}
@@ -147,6 +151,12 @@ func (p *Page) jobDetails(job *reports.Job) {
 		}
 	}
 	p.list(string(job.Job)+" would rewrite", bins)
+
+	var left [][]string
+	for _, bin := range job.NotUndone {
+		left = append(left, []string{printable.Line(cmp.Or(bin.Partition, "a bin")), units.Count(bin.Files, "file"), printable.Line(bin.Reason)})
+	}
+	p.list("not undone", left)
 
 	if job.Job == jobs.Repair {
 		p.list("the missing files", oneColumn(job.Paths))

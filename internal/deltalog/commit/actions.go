@@ -10,6 +10,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strconv"
 
 	"github.com/maintainer/maintainer/delta"
@@ -58,7 +59,9 @@ func (m Metrics) MarshalJSON() ([]byte, error) {
 // previous is that version's commit, or nil to have it read.
 func (info *Info) Follow(ctx context.Context, state *delta.State, version int64, previous *delta.Commit) error {
 	if state.Active("rowTracking", "delta.enableRowTracking") {
-		info.Tags = map[string]string{"delta.rowTracking.preserved": "true"}
+		tags := map[string]string{"delta.rowTracking.preserved": "true"}
+		maps.Copy(tags, info.Tags)
+		info.Tags = tags
 	}
 	if !state.Active("inCommitTimestamp", "delta.enableInCommitTimestamps") {
 		return nil
@@ -113,6 +116,34 @@ func Removal(file *delta.File, vector *delta.DeletionVector, now int64) *File {
 		remove.Stats, _ = Text(Stats{NumRecords: new(file.Rows())})
 	}
 	return remove
+}
+
+// Addition adds a file again, and takes from its original action what a snapshot does not keep.
+func Addition(file *delta.File, original *delta.FileAction) *File {
+	return &File{
+		Path:                    file.Path(),
+		PartitionValues:         file.Partition().Values,
+		Size:                    file.Size(),
+		ModificationTime:        new(file.ModificationTime()),
+		Stats:                   string(original.Stats),
+		Tags:                    tagsOf(original),
+		DeletionVector:          file.DeletionVector(),
+		ClusteringProvider:      file.ClusteringProvider(),
+		BaseRowID:               Optional(file.BaseRowID()),
+		DefaultRowCommitVersion: Optional(file.DefaultRowCommitVersion()),
+	}
+}
+
+func tagsOf(action *delta.FileAction) map[string]*string {
+	tags := map[string]*string{}
+	for _, tag := range action.Tags {
+		var value *string
+		if tag.Value != nil {
+			value = new(string(tag.Value))
+		}
+		tags[string(tag.Key)] = value
+	}
+	return tags
 }
 
 // Optional is nil for delta.Null.

@@ -17,8 +17,10 @@ import (
 // maxPlans is how many races a change may lose before it gives up.
 const maxPlans = 10
 
-// A Change is a commit that changes rows, or with no actions nothing at all.
-// It holds only for the very version that it was planned on.
+// ErrOvertaken means that a change lost every race, and was not made.
+var ErrOvertaken = errors.New("other writers committed first")
+
+// A Change is a commit that holds only for the very version that it was planned on. With no actions it changes nothing.
 type Change struct {
 	Operation  string
 	Parameters map[string]any
@@ -27,6 +29,9 @@ type Change struct {
 	// Actions are all but the removes, which are made from Removed.
 	Actions []Action
 	Removed []*delta.File
+
+	// KeepsRows means that the added files hold exactly the rows of the removed ones.
+	KeepsRows bool
 }
 
 // RefuseAppendOnly returns delta.ErrRefused where no row may be removed.
@@ -60,7 +65,7 @@ func Apply(ctx context.Context, snapshot *delta.Snapshot, notAfter time.Time, pl
 			return false, err
 		}
 	}
-	return false, fmt.Errorf("other writers committed first %d times, so nothing was changed; stop them for a moment, and try again", maxPlans)
+	return false, fmt.Errorf("%w %d times, so nothing was changed; stop them for a moment, and try again", ErrOvertaken, maxPlans)
 }
 
 // try commits the change as the version after the snapshot's.
@@ -104,7 +109,7 @@ func (c *Change) info(snapshot *delta.Snapshot) *Info {
 		Metrics:        c.Metrics,
 		ReadVersion:    snapshot.Version,
 		IsolationLevel: "Serializable",
-		DataChange:     len(c.Actions)+len(c.Removed) > 0,
+		DataChange:     len(c.Actions)+len(c.Removed) > 0 && !c.KeepsRows,
 		EngineInfo:     version.EngineInfo(),
 		TxnID:          uuid.NewString(),
 	}
@@ -114,7 +119,7 @@ func (c *Change) encode(info *Info, now int64) ([]byte, error) {
 	actions := append([]Action{{Info: info}}, c.Actions...)
 	for _, file := range c.Removed {
 		remove := Removal(file, file.DeletionVector(), now)
-		remove.DataChange = true
+		remove.DataChange = !c.KeepsRows
 		actions = append(actions, Action{Remove: remove})
 	}
 	return Lines(actions...)

@@ -65,3 +65,11 @@ func storesPartitionColumns(state *delta.State) bool {
 func keepsIcebergCompatV2(state *delta.State) bool {
 	return state.Active("icebergCompatV2", "delta.enableIcebergCompatV2")
 }
+
+// Definition changes whenever a file's values may have to be read in another way.
+func (s State) Definition() string {
+	metadata := &s.state.Metadata
+	mapping, _ := metadata.Property("delta.columnMapping.mode")
+	tracksRows := s.state.Active("rowTracking", "delta.enableRowTracking")
+	return fmt.Sprint(metadata.ID, metadata.SchemaString, metadata.PartitionColumns, mapping, tracksRows)
+}

@@ -2,9 +2,7 @@ package dv
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/google/uuid"
@@ -25,40 +23,25 @@ func Write(ctx context.Context, store storage.Store, deleted []*roaring.Bitmap) 
 		if rows.IsEmpty() {
 			continue
 		}
-		body, err := encode(rows)
+		start := len(data)
+		var err error
+		data, err = rowset.AppendFramed(data, rows)
 		if err != nil {
 			return "", nil, err
 		}
 		vectors[i] = &delta.DeletionVector{
 			StorageType:    storedByUUID,
 			PathOrInlineDv: z85.Encode(id[:]),
-			Offset:         new(int32(len(data))),
-			SizeInBytes:    int32(len(body)),
+			Offset:         new(int32(start)),
+			SizeInBytes:    int32(len(data) - start - rowset.FrameBytes),
 			Cardinality:    int64(rows.GetCardinality()),
 		}
-		data = binary.BigEndian.AppendUint32(data, uint32(len(body)))
-		data = append(data, body...)
-		data = binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(body))
 	}
 	name := fileName(id)
 	if err := create(ctx, store, name, data); err != nil {
 		return "", nil, fmt.Errorf("write %s: %w", name, err)
 	}
 	return name, vectors, nil
-}
-
-// encode gives the portable layout, with a single bucket for the lowest 2^32 rows.
-func encode(rows *roaring.Bitmap) ([]byte, error) {
-	const buckets, bucketKey = 1, 0
-	rows.RunOptimize()
-	bitmap, err := rows.ToBytes()
-	if err != nil {
-		return nil, err
-	}
-	body := binary.LittleEndian.AppendUint32(nil, rowset.PortableMagic)
-	body = binary.LittleEndian.AppendUint64(body, buckets)
-	body = binary.LittleEndian.AppendUint32(body, bucketKey)
-	return append(body, bitmap...), nil
 }
 
 func create(ctx context.Context, store storage.Store, name string, data []byte) error {

@@ -24,6 +24,12 @@ const (
 	LockedCommits = Dir + "/.tmp"
 )
 
+// These mark a commit whose actions an erasure has taken out. No engine knows the feature, so none reads on from there.
+const (
+	BlankOperation = "ERASED"
+	BlankFeature   = "historyWasErased"
+)
+
 // versionDigits is how many digits of a name spell its version.
 const versionDigits = 20
 

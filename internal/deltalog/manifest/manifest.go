@@ -166,3 +166,6 @@ func writeOne(ctx context.Context, store storage.Store, name string, files []str
 	}
 	return storekit.WriteFile(ctx, store, name, text)
 }
+
+// Is reports whether a name under the table's root lies among the manifests.
+func Is(name string) bool { return strings.HasPrefix(name, folder+"/") }

@@ -19,9 +19,10 @@ type RangeDecoder struct {
 }
 
 type rangeColumn struct {
-	stored  parquet.Type
-	minKeys []string
-	maxKeys []string
+	stored   parquet.Type
+	minKeys  []string
+	maxKeys  []string
+	nullKeys []string
 }
 
 // NewRangeDecoder returns a decoder for the given leaves.
@@ -30,9 +31,10 @@ func NewRangeDecoder(columns []*schema.Field) *RangeDecoder {
 	for _, column := range columns {
 		stored, _ := column.Primitive()
 		decoder.columns = append(decoder.columns, rangeColumn{
-			stored:  stored,
-			minKeys: append([]string{"minValues"}, column.PhysicalPath()...),
-			maxKeys: append([]string{"maxValues"}, column.PhysicalPath()...),
+			stored:   stored,
+			minKeys:  append([]string{"minValues"}, column.PhysicalPath()...),
+			maxKeys:  append([]string{"maxValues"}, column.PhysicalPath()...),
+			nullKeys: append([]string{"nullCount"}, column.PhysicalPath()...),
 		})
 	}
 	return decoder
@@ -51,6 +53,20 @@ func (d *RangeDecoder) Decode(stats []byte) []table.Range {
 		}
 	}
 	return d.ranges
+}
+
+// Spelled is one column's statistics as the log has them. What is left out is "".
+type Spelled struct{ Min, Max, Nulls string }
+
+// Spelled returns the statistics of one of the decoder's columns, by its place among them.
+func (d *RangeDecoder) Spelled(stats []byte, column int) Spelled {
+	d.scanner.Arena = d.scanner.Arena[:0]
+	keys := &d.columns[column]
+	return Spelled{
+		Min:   string(d.lookUp(stats, keys.minKeys)),
+		Max:   string(d.lookUp(stats, keys.maxKeys)),
+		Nulls: string(d.lookUp(stats, keys.nullKeys)),
+	}
 }
 
 // lookUp returns the text of the value under nested keys, or nil.

@@ -11,6 +11,7 @@ import (
 	"github.com/maintainer/maintainer/internal/deltalog/deltaschema"
 	"github.com/maintainer/maintainer/internal/deltalog/provenance"
 	"github.com/maintainer/maintainer/internal/deltalog/readset"
+	"github.com/maintainer/maintainer/internal/deltalog/writers"
 	"github.com/maintainer/maintainer/internal/table/schema"
 )
 
@@ -39,7 +40,9 @@ func (t *Table) BusyPartitions(ctx context.Context, since time.Time) (func(*sche
 		if commit.Time().Before(since) {
 			return false
 		}
-		if slices.Contains(readingOperations, strings.ToUpper(commit.Info.Operation)) {
+		// An expiry of our own is no writer that a rewrite could fail.
+		isOurs := writers.Identify(commit.Info).Family == writers.Maintainer
+		if !isOurs && slices.Contains(readingOperations, strings.ToUpper(commit.Info.Operation)) {
 			readSets = append(readSets, t.partitionsReadBy(ctx, commit, columns))
 		}
 		return true

@@ -9,13 +9,31 @@ import (
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/deltalog/commit"
 	"github.com/maintainer/maintainer/internal/jobs"
+	"github.com/maintainer/maintainer/internal/operate/expiry"
+	"github.com/maintainer/maintainer/internal/operate/expiry/deltaexpiry"
 	"github.com/maintainer/maintainer/internal/operate/history"
 	"github.com/maintainer/maintainer/internal/operate/repair"
 	"github.com/maintainer/maintainer/internal/operate/restore"
+	"github.com/maintainer/maintainer/internal/operate/undo/deltaundo"
 	"github.com/maintainer/maintainer/internal/schedule/format"
+	"github.com/maintainer/maintainer/policies"
 )
 
 const emptyCommitOperation = "EMPTY COMMIT"
+
+func (t *Table) expireRows(ctx context.Context, job *format.Job) error {
+	if _, err := t.LoadFiles(ctx); err != nil {
+		return err
+	}
+	job.Warn(t.Warnings()...)
+	return expiry.Run(ctx, deltaexpiry.New(t.snapshot, func(ctx context.Context) (policies.Policy, error) {
+		policy, err := admit(job, t.state, delta.Change)
+		if err != nil {
+			return policy, err
+		}
+		return policy, job.WarnIfOnlyPlanned(policy, t.CheckCommit(ctx, policy, job.DryRun))
+	}), job)
+}
 
 func (t *Table) restore(ctx context.Context, job *format.Job) error {
 	latest, policy, err := t.readAfresh(ctx, job, delta.Change)
@@ -45,7 +63,10 @@ func (t *Table) restore(ctx context.Context, job *format.Job) error {
 		DryRun:     job.DryRun,
 		AllowShort: job.Order.Retention.AllowShort,
 		NotAfter:   job.CommitsEnd(),
-		Admit:      func(state *delta.State) (time.Duration, error) { return t.admitRestore(ctx, job, state) },
+		Admit: func(state *delta.State) (time.Duration, error) {
+			_, retention, err := t.admitReturn(ctx, job, state, delta.Change)
+			return retention, err
+		},
 	})
 	// An error may also come after the commit, which must then be reported.
 	if err != nil && !result.Committed {
@@ -55,18 +76,37 @@ func (t *Table) restore(ctx context.Context, job *format.Job) error {
 	return err
 }
 
-// admitRestore returns the shorter of the table's retention, which other engines go by, and the policy's.
-func (t *Table) admitRestore(ctx context.Context, job *format.Job, state *delta.State) (time.Duration, error) {
-	policy, err := admit(job, state, delta.Change)
+// admitReturn is for a job that brings removed files back. It returns the shorter
+// of the table's retention, which other engines go by, and the policy's.
+func (t *Table) admitReturn(ctx context.Context, job *format.Job, state *delta.State, needs delta.Job) (policies.Policy, time.Duration, error) {
+	policy, err := admit(job, state, needs)
 	if err != nil {
-		return 0, err
+		return policy, 0, err
 	}
 	// A retention that cannot be read could be anything, so it counts as 0.
 	retention, _ := state.Metadata.FileRetention()
 	if ours := policy.Vacuum.Retain.Period; ours != nil {
 		retention = min(retention, *ours)
 	}
-	return retention, t.checkCommit(ctx, state, policy, job.DryRun)
+	return policy, retention, t.checkCommit(ctx, state, policy, job.DryRun)
+}
+
+func (t *Table) undo(ctx context.Context, job *format.Job) error {
+	if _, err := t.LoadFiles(ctx); err != nil {
+		return err
+	}
+	job.Warn(t.Warnings()...)
+	result, err := deltaundo.Run(ctx, t.snapshot, deltaundo.Options{
+		Version:    job.Order.AsOf.Version,
+		DryRun:     job.DryRun,
+		Resources:  job.Resources,
+		AllowShort: job.Order.Retention.AllowShort,
+		NotAfter:   job.CommitsEnd(),
+		Admit: func(state *delta.State) (policies.Policy, time.Duration, error) {
+			return t.admitReturn(ctx, job, state, delta.Rewrite)
+		},
+	})
+	return result.Report(job, err)
 }
 
 func (t *Table) repair(ctx context.Context, job *format.Job) error {

@@ -20,6 +20,10 @@ func (t *Table) Run(ctx context.Context, job *format.Job) error {
 		return t.checkpoint(ctx, job)
 	case jobs.CleanLog:
 		return t.cleanLog(ctx, job)
+	case jobs.Expire:
+		return t.expireRows(ctx, job)
+	case jobs.Undo:
+		return t.undo(ctx, job)
 	case jobs.Restore:
 		return t.restore(ctx, job)
 	case jobs.Repair:

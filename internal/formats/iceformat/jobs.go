@@ -27,6 +27,10 @@ func (t *Table) Run(ctx context.Context, job *format.Job) error {
 		return t.expireSnapshots(ctx, job)
 	case jobs.Vacuum:
 		return t.vacuum(ctx, job)
+	case jobs.Expire:
+		return t.expireRows(ctx, job)
+	case jobs.Undo:
+		return t.undo(ctx, job)
 	case jobs.Restore:
 		return t.restore(ctx, job)
 	case jobs.Repair:

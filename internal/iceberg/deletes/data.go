@@ -52,7 +52,7 @@ func (d *Data) spansOf(columns []int) []span {
 
 // Cover returns nil for a data file that no delete file may match.
 func (x *Index) Cover(entry manifests.Entry) (*Data, error) {
-	if len(x.groups) == 0 && len(x.ownedBy(entry.DataFile().FilePath())) == 0 {
+	if len(x.groups) == 0 && len(x.OwnedBy(entry.DataFile().FilePath())) == 0 {
 		return nil, nil
 	}
 	d, err := x.Describe(entry)
@@ -152,7 +152,7 @@ func (x *Index) coverOf(d *Data) cover {
 // unsupersededCoverOf keeps the position deletes that a vector has taken the place of.
 func (x *Index) unsupersededCoverOf(d *Data) cover {
 	var c cover
-	for _, f := range x.ownedBy(d.Path) {
+	for _, f := range x.OwnedBy(d.Path) {
 		if d.sequence <= f.Sequence {
 			c.own = append(c.own, f)
 			c.hasVector = c.hasVector || f.Kind == Vector
@@ -175,7 +175,7 @@ func (x *Index) obstacleIn(c cover, d *Data) error {
 	if c.hasVector && len(c.own) > 1 {
 		return errors.New("deletes are in several vectors, which Iceberg forbids")
 	}
-	for _, f := range x.ownedBy(d.Path) {
+	for _, f := range x.OwnedBy(d.Path) {
 		// The spec ignores such a delete file, and Iceberg's Java library applies it.
 		if d.sequence <= f.Sequence && f.partition != d.partition.key {
 			return errors.New("deletes are listed in another partition, so that readers disagree on them")

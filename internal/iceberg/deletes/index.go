@@ -134,8 +134,8 @@ func (x *Index) with(files []*File) *Index {
 
 func compareOwner(f *File, owner pathHash) int { return slices.Compare(f.owner[:], owner[:]) }
 
-// ownedBy returns the vectors and position deletes that are for one path alone. Callers only read the list.
-func (x *Index) ownedBy(path string) []*File {
+// OwnedBy returns the vectors and position deletes that are for one path alone. Callers only read the list.
+func (x *Index) OwnedBy(path string) []*File {
 	owner := hashOf(path)
 	first, _ := slices.BinarySearchFunc(x.own, owner, compareOwner)
 	end := first

@@ -16,6 +16,7 @@ import (
 	"github.com/maintainer/maintainer/internal/iceberg/metadata"
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/testutil/icetest"
+	"github.com/maintainer/maintainer/internal/testutil/passtest"
 	"github.com/maintainer/maintainer/internal/testutil/tabletest"
 )
 
@@ -91,6 +92,7 @@ func (s *simulation) run() {
 
 func (s *simulation) check(event string) {
 	s.story = append(s.story, event)
+	s.noteExpiry()
 	icetest.SortRows(s.rows)
 	if got := s.Rows(); !slices.Equal(got, s.rows) {
 		s.fail("the table has %v, want %v", got, s.rows)
@@ -100,6 +102,26 @@ func (s *simulation) check(event string) {
 		s.past[id] = slices.Clone(s.rows)
 		s.order = append(s.order, id)
 	}
+}
+
+// noteExpiry changes the model where the newest snapshot is an expiry's, which may have landed late.
+// Without vectors, that leaves the old rows of a file across the limit that it could not split.
+func (s *simulation) noteExpiry() {
+	state := s.State()
+	var limit int64
+	_, err := fmt.Sscanf(state.Current().Summary["maintainer.expired"], "id < %d", &limit)
+	if _, isKnown := s.past[state.Version()]; isKnown || err != nil {
+		return
+	}
+	var unsplit []icetest.Row
+	data, deleteFiles := s.Entries(state.Current())
+	for _, entry := range data {
+		rows := slices.Collect(maps.Values(s.LiveRows(entry, deleteFiles)))
+		if state.FormatVersion < 3 && slices.ContainsFunc(rows, func(row icetest.Row) bool { return row.ID >= limit }) {
+			unsplit = append(unsplit, rows...)
+		}
+	}
+	s.rows = slices.DeleteFunc(s.rows, func(row icetest.Row) bool { return row.ID < limit && !slices.Contains(unsplit, row) })
 }
 
 func (s *simulation) write() {
@@ -214,16 +236,21 @@ func (s *simulation) deliverLateCommits() {
 // maintain runs a job. At depth 0, the second maintainer may run jobs inside it.
 func (s *simulation) maintain(depth int) {
 	orders := []jobs.Order{{Job: jobs.Compact}, {Job: jobs.Compact}, {Job: jobs.Compact, Full: true}, {Job: jobs.ZOrder}, purge, purge}
+	orders = append(orders, jobs.Order{Job: jobs.Expire}, jobs.Order{Job: jobs.Expire}, jobs.Order{Job: jobs.Undo}, jobs.Order{Job: jobs.Undo})
 	order := orders[s.random.IntN(len(orders))]
 	// With the second size no file is small, so some are rewritten and others stay under the same delete files.
 	lines := []string{"compact.target_size: 16KiB", []string{"compact.small_below: 75%", "compact.small_below: 1%"}[s.random.IntN(2)]}
 	if order.Job == jobs.ZOrder {
 		lines = append(lines, "zorder.by: id")
 	}
+	if order.Job == jobs.Expire {
+		lines = append(lines, passtest.ExpireIDsBelow(s.random.Int64N(20), s.Clock.Now())...)
+	}
 	m := &maintainer{simulation: s, depth: depth, interruptions: 3}
 	s.story = append(s.story, fmt.Sprintf("%d starts %s", depth, order.Job))
 	report := runnerFor(s.openThrough(m.hook)).Do(s.t.Context(), s.policy(lines...), order)
-	if report.Error != "" && !m.hadFault {
+	// An undo fails where others have left it nothing to take back.
+	if report.Error != "" && !m.hadFault && !strings.Contains(report.Error, "can be undone") {
 		s.fail("%s failed: %s", order.Job, report.Error)
 	}
 	s.check(fmt.Sprintf("%d ends", depth))

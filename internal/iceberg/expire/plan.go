@@ -29,6 +29,10 @@ type Options struct {
 	IgnoreWriters bool
 	IgnoreReaders bool
 
+	// EraseBefore, unless nil, is a snapshot on Main. All before it there goes whatever the limits
+	// say, unless a writer needs it, and so does all that is on no branch and is not staged.
+	EraseBefore *int64
+
 	DryRun bool
 }
 
@@ -77,7 +81,7 @@ func Choose(m *metadata.Metadata, options Options, now time.Time) (Plan, error) 
 	}
 	for _, snapshot := range m.Snapshots {
 		// A young snapshot that is on no branch may be staged, and wait to be published.
-		mayBeStaged := !c.onBranch[snapshot.ID] && c.isWithin(snapshot, options.Age)
+		mayBeStaged := !c.onBranch[snapshot.ID] && c.isWithin(snapshot, options.Age) && !c.isErased(snapshot)
 		if !c.kept[snapshot.ID] && !mayBeStaged {
 			c.plan.Snapshots = append(c.plan.Snapshots, snapshot.ID)
 		}
@@ -97,6 +101,17 @@ func CheckAllowed(m *metadata.Metadata, keep []int64) error {
 		}
 	}
 	return nil
+}
+
+// isErased is for a snapshot on no branch. Spark marks one that it stages, and again the one that publishes it.
+func (c *chooser) isErased(snapshot *metadata.Snapshot) bool {
+	if c.EraseBefore == nil {
+		return false
+	}
+	start := c.table.Snapshot(*c.EraseBefore)
+	id := snapshot.Summary["wap.id"]
+	isPublished := slices.ContainsFunc(c.table.Snapshots, func(other *metadata.Snapshot) bool { return other.Summary["published-wap-id"] == id })
+	return start != nil && snapshot.TimestampMs <= start.TimestampMs && (id == "" || isPublished)
 }
 
 func (c *chooser) isWithin(snapshot *metadata.Snapshot, age time.Duration) bool {
@@ -124,6 +139,11 @@ func (c *chooser) judgeRef(name string, ref metadata.Ref) error {
 	depth := c.depthByLimits(ref, ancestry)
 	if !c.IgnoreReaders {
 		depth = max(depth, depthForReaders(ancestry))
+	}
+	if name == metadata.Main && c.EraseBefore != nil {
+		if start := slices.Index(ancestry, c.table.Snapshot(*c.EraseBefore)); start >= 0 {
+			depth = start + 1
+		}
 	}
 	if !c.IgnoreWriters {
 		depth = c.deepenForWriters(ancestry, depth)

@@ -16,6 +16,7 @@ import (
 	"github.com/maintainer/maintainer/internal/iceberg/metadata"
 	"github.com/maintainer/maintainer/internal/iceberg/partitions"
 	"github.com/maintainer/maintainer/internal/table"
+	"github.com/maintainer/maintainer/internal/table/binlist"
 	"github.com/maintainer/maintainer/internal/table/schema"
 )
 
@@ -24,6 +25,12 @@ const (
 	SortedByKey  = "maintainer.zorder-by"
 	PredicateKey = "maintainer.where"
 )
+
+// PlannedOnKey in a snapshot's summary is the same for all the commits of one plan.
+const PlannedOnKey = "maintainer.planned-on"
+
+// maxBinListBytes keeps the list of bins from swelling the metadata file, which has every summary.
+const maxBinListBytes = 4 << 10
 
 // A commit offers some bins to one version after another.
 type commit struct {
@@ -206,6 +213,10 @@ func (c *commit) newDraft(parent *listing) *draft.Draft {
 		}
 	}
 	d.Summary["changed-partition-count"] = strconv.Itoa(len(changed))
+	d.Summary[PlannedOnKey] = strconv.FormatInt(c.planned.state.Version(), 10)
+	if list := binList(c.bins); list != "" && len(list) <= maxBinListBytes {
+		d.Summary[binlist.Key] = list
+	}
 	if keys := c.operation.SortKeys; len(keys) > 0 {
 		d.Summary[SortedByKey] = schema.List(keys)
 	}
@@ -213,6 +224,20 @@ func (c *commit) newDraft(parent *listing) *draft.Draft {
 		d.Summary[PredicateKey] = c.operation.Predicate
 	}
 	return d
+}
+
+func binList(bins []*bin) string {
+	listed := make([]binlist.Bin, len(bins))
+	for i, b := range bins {
+		listed[i].Partition = b.Partition
+		for _, input := range b.Inputs {
+			listed[i].Paths = append(listed[i].Paths, input.Path())
+		}
+		for _, output := range b.Outputs {
+			listed[i].Paths = append(listed[i].Paths, output.Name)
+		}
+	}
+	return binlist.Encode(listed)
 }
 
 // mayHold goes by paths alone, so that the draft also meets an input that is listed twice.

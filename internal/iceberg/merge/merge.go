@@ -28,7 +28,8 @@ type Result struct {
 	Bytes   int64
 
 	// Committed is the table with the new snapshot, or nil.
-	Committed *icetable.State
+	Committed  *icetable.State
+	SnapshotID int64
 
 	Races    int
 	Warnings []string
@@ -78,6 +79,7 @@ func runOnce(ctx context.Context, state *icetable.State, options Options) (Resul
 			result.Bytes += manifest.Length()
 		}
 	}
+	result.SnapshotID = snapshot.SnapshotID()
 	result.Committed, result.Races, err = commit(ctx, state, snapshot)
 	return result, err
 }
@@ -99,15 +101,15 @@ func commit(ctx context.Context, state *icetable.State, snapshot *draft.Draft) (
 		if err != nil {
 			return nil, races, err
 		}
-		if err := checkParent(ctx, state); err != nil {
+		if err := CheckParent(ctx, state); err != nil {
 			return nil, races, err
 		}
 	}
 	return nil, races, errOvertaken
 }
 
-// checkParent asks of a rival's version what was asked of the one that the plan was made from.
-func checkParent(ctx context.Context, state *icetable.State) error {
+// CheckParent asks of a rival's version what was asked of the one that the plan was made from.
+func CheckParent(ctx context.Context, state *icetable.State) error {
 	if err := state.CheckChange(); err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ const (
 func (v *vacuum) checkOtherMetadata(ctx context.Context, past *history) error {
 	if v.state.Pointer.Location == "" {
 		// The catalog does not say which file is the current one.
-		v.drop(func(f file) bool { return isMetadataFile(f.name) })
+		v.drop(func(f file) bool { return IsMetadataFile(f.name) })
 	}
 	slices.SortFunc(v.metadataFiles, func(a, b file) int { return b.modified.Compare(a.modified) })
 	isVouchedFor := map[string]bool{}
@@ -53,6 +53,10 @@ func (v *vacuum) checkOtherMetadata(ctx context.Context, past *history) error {
 		}
 		if err := v.checkSameHistory(f.name, other, past); err != nil {
 			return err
+		}
+		if v.Only != nil {
+			// A commit that lost a race names all that the table had then, and must not keep it from an erasure.
+			continue
 		}
 		if !past.isBefore(other) || v.clashes(other) > 0 {
 			err = v.spareFork(ctx, recorded, other, past)
@@ -137,7 +141,7 @@ func (v *vacuum) spareFork(ctx context.Context, recorded string, fork *metadata.
 	spared := v.dropReached()
 	if (isAhead || !looksLikeRace) && v.now.Sub(written) > raceTime {
 		// The next vacuum needs the files in between, in order to see that this one is off the history.
-		spared = append(spared, v.drop(func(f file) bool { return isMetadataFile(f.name) })...)
+		spared = append(spared, v.drop(func(f file) bool { return IsMetadataFile(f.name) })...)
 	}
 	v.warnOfSpared(spared, fmt.Sprintf("%s is a commit that the catalog does not know of; if no catalog points to that file, delete it",
 		v.table.FileName(recorded)))

@@ -76,7 +76,7 @@ func (w *witness) add(snapshots []*metadata.Snapshot, statistics []metadata.Stat
 // witnessSince goes by the metadata files, and else by what an earlier vacuum has noted.
 func (h *history) witnessSince(ctx context.Context, horizon time.Time) (*witness, error) {
 	w := &witness{snapshots: map[int64]*metadata.Snapshot{}}
-	last := slices.IndexFunc(h.versions, func(version metadata.MetadataLogEntry) bool { return version.TimestampMs <= horizon.UnixMilli() })
+	last := h.currentAt(horizon)
 	w.isComplete = last >= 0 || h.isWhole
 	if last < 0 {
 		last = len(h.versions) - 1
@@ -95,6 +95,11 @@ func (h *history) witnessSince(ctx context.Context, horizon time.Time) (*witness
 		return w, nil
 	}
 	return w, h.addSighting(ctx, w, horizon)
+}
+
+// currentAt is the position of the version that was current at a time, or -1.
+func (h *history) currentAt(instant time.Time) int {
+	return slices.IndexFunc(h.versions, func(version metadata.MetadataLogEntry) bool { return version.TimestampMs <= instant.UnixMilli() })
 }
 
 func (h *history) addVersions(ctx context.Context, w *witness, last int) error {

@@ -44,7 +44,8 @@ type listing struct {
 	streamFolders []string
 }
 
-func isMetadataFile(name string) bool {
+// IsMetadataFile goes by the name.
+func IsMetadataFile(name string) bool {
 	return strings.HasSuffix(strings.TrimSuffix(name, ".gz"), ".metadata.json")
 }
 
@@ -162,7 +163,7 @@ func (l *lister) sortOut(dir string, entry, checksum fs.DirEntry) (isKept bool, 
 	if err != nil {
 		return false, err
 	}
-	if isMetadataFile(last) {
+	if IsMetadataFile(last) {
 		l.found.metadataFiles = append(l.found.metadataFiles, found)
 	} else if flinkManifestName.MatchString(last) {
 		l.found.flinkManifests = append(l.found.flinkManifests, found)

@@ -29,6 +29,10 @@ type Options struct {
 	// AfterExpiry is how long ago a file must have become unreachable.
 	AfterExpiry time.Duration
 
+	// Only, unless nil, takes the place of Retention. It chooses among the unreachable files, whatever
+	// their age, and is for those that the table is known to have let go of.
+	Only func(name string) bool
+
 	// Keep has the ids of snapshots that the table must still have.
 	Keep []int64
 
@@ -119,8 +123,14 @@ func find(ctx context.Context, state *icetable.State, options Options) (*vacuum,
 		return nil, err
 	}
 	cutoff := v.now.Add(-options.Retention)
+	isCandidate := func(f file) bool { return !f.modified.After(cutoff) }
+	if options.Only != nil {
+		// No folder counts as idle, since a writer may just have made it.
+		cutoff = time.Time{}
+		isCandidate = func(f file) bool { return options.Only(f.name) }
+	}
 	var err error
-	v.listing, err = list(ctx, state, v.reach, cutoff, func(f file) bool { return !f.modified.After(cutoff) })
+	v.listing, err = list(ctx, state, v.reach, cutoff, isCandidate)
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ func Remaining(ctx context.Context, state *icetable.State, before time.Time, wit
 	found, err := list(ctx, state, inUse, time.Time{}, func(f file) bool {
 		// An old snapshot proves a file's age, whatever its time in the store.
 		isOld := !f.modified.After(before) || f.modified.After(now.Add(clockSkew)) || held.of(f.name)&kept != 0
-		return isOld && !isMetadataFile(f.name) && (withMetadata || !liesWithMetadata(state, f.name))
+		return isOld && !IsMetadataFile(f.name) && (withMetadata || !liesWithMetadata(state, f.name))
 	})
 	// No vacuum deletes anything in those folders.
 	remaining := foldersOutside(state, dataPathProperties...)

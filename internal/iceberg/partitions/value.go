@@ -3,9 +3,11 @@ package partitions
 import (
 	"bytes"
 	"strings"
+	"time"
 
 	"github.com/maintainer/maintainer/internal/iceberg/values"
 	"github.com/maintainer/maintainer/internal/parquet"
+	"github.com/maintainer/maintainer/internal/table/scalar"
 )
 
 // A Value is what a partition has in one field.
@@ -93,4 +95,44 @@ func (v Value) admitsOfOwnType(source parquet.Type) func([]byte) bool {
 		result = transform.Append(result[:0], value)
 		return bytes.Equal(result, wanted)
 	}
+}
+
+// Span returns the first and the last value of a column that belong in the partition, whose own value is not null.
+// It is false for a transform that does not keep values in order, or that we cannot turn back.
+func (v Value) Span(source parquet.Type) (first, last []byte, isKnown bool) {
+	if v.Plain == nil {
+		return nil, nil, false
+	}
+	if v.field.Transform == "identity" {
+		// The spec's schema may be older than a promotion of the column.
+		value, ok := values.Decode(source, values.Encode(v.field.stored, v.Plain))
+		return value, value, ok
+	}
+	start, end, isPeriod := v.period()
+	if !isPeriod {
+		return nil, nil, false
+	}
+	count := func(instant time.Time) int64 {
+		if source.Logical == parquet.Date {
+			return instant.Unix() / scalar.SecondsPerDay
+		}
+		return instant.Unix() * int64(source.PerSecond)
+	}
+	return scalar.AppendInteger(nil, source, count(start)), scalar.AppendInteger(nil, source, count(end)-1), true
+}
+
+// period leaves out the times before 1970, which Iceberg up to 0.10 put in the wrong one, and those that nanoseconds cannot count.
+func (v Value) period() (start, end time.Time, isKnown bool) {
+	const lastYear = 2261
+	startOf, isPeriod := map[string]func(n int) time.Time{
+		"year":  func(n int) time.Time { return time.Date(firstYear+n, 1, 1, 0, 0, 0, 0, time.UTC) },
+		"month": func(n int) time.Time { return time.Date(firstYear, time.Month(1+n), 1, 0, 0, 0, 0, time.UTC) },
+		"day":   func(n int) time.Time { return time.Date(firstYear, 1, 1+n, 0, 0, 0, 0, time.UTC) },
+		"hour":  func(n int) time.Time { return time.Date(firstYear, 1, 1, n, 0, 0, 0, time.UTC) },
+	}[v.field.Transform]
+	if !isPeriod {
+		return start, end, false
+	}
+	n := int(parquet.Integer(v.Plain))
+	return startOf(n), startOf(n + 1), n > 0 && startOf(n+1).Year() <= lastYear
 }

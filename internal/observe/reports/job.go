@@ -20,19 +20,23 @@ type Job struct {
 	Files int64 `json:"files"`
 	Bytes int64 `json:"bytes"`
 
-	FilesAdded     int64   `json:"files_added,omitempty"`
-	BytesAdded     int64   `json:"bytes_added,omitempty"`
-	Rows           int64   `json:"rows,omitempty"`
-	RowsPurged     int64   `json:"rows_purged,omitempty"`
-	RowsLost       int64   `json:"rows_lost,omitempty"`
-	FilesDeferred  int64   `json:"files_deferred,omitempty"`
-	BytesDeferred  int64   `json:"bytes_deferred,omitempty"`
-	Conflicts      int64   `json:"conflicts,omitempty"`
-	FilesDiscarded int64   `json:"files_discarded,omitempty"`
-	Versions       []int64 `json:"versions,omitempty"`
-	Seconds        float64 `json:"seconds"`
+	FilesAdded      int64   `json:"files_added,omitempty"`
+	BytesAdded      int64   `json:"bytes_added,omitempty"`
+	Rows            int64   `json:"rows,omitempty"`
+	RowsPurged      int64   `json:"rows_purged,omitempty"`
+	RowsLost        int64   `json:"rows_lost,omitempty"`
+	RowsExpired     int64   `json:"rows_expired,omitempty"`
+	RowsDiscarded   int64   `json:"rows_discarded,omitempty"`
+	WritesDiscarded int64   `json:"writes_discarded,omitempty"`
+	FilesDeferred   int64   `json:"files_deferred,omitempty"`
+	BytesDeferred   int64   `json:"bytes_deferred,omitempty"`
+	Conflicts       int64   `json:"conflicts,omitempty"`
+	FilesDiscarded  int64   `json:"files_discarded,omitempty"`
+	Versions        []int64 `json:"versions,omitempty"`
+	Seconds         float64 `json:"seconds"`
 	Traffic
 
+	ExpiredBefore   time.Time `json:"expired_before,omitzero"`
 	RestoredVersion *int64    `json:"restored_version,omitempty"`
 	DeferredSince   time.Time `json:"deferred_since,omitzero"`
 
@@ -42,6 +46,12 @@ type Job struct {
 	// Queries is set for a sort that has compared layouts, and KeyChange where a pass gives the table other keys.
 	Queries   *findings.Findings  `json:"queries,omitempty"`
 	KeyChange *findings.KeyChange `json:"key_change,omitempty"`
+
+	// UndoneVersions are the commits that an undo has taken back, but for the bins in NotUndone.
+	UndoneVersions []int64   `json:"undone_versions,omitempty"`
+	NotUndone      []BinLeft `json:"not_undone,omitempty"`
+
+	Erasure *Erasure `json:"erasure,omitempty"`
 
 	// Bins is set for a rewrite that was only planned.
 	Bins []Bin `json:"bins,omitempty"`
@@ -87,6 +97,13 @@ type Bin struct {
 	Partition string `json:"partition"`
 	Files     int    `json:"files"`
 	Bytes     int64  `json:"bytes"`
+}
+
+// A BinLeft is files that a rewrite replaced together, and that an undo could not put back.
+type BinLeft struct {
+	Partition string `json:"partition"`
+	Files     int    `json:"files"`
+	Reason    string `json:"reason"`
 }
 
 // Complete reports whether the job left nothing to do.

@@ -30,7 +30,7 @@ func (i *deltaInspection) describeFeatures() {
 		Features:      features,
 		InUse:         featuresInUse(features, &i.snapshot.Metadata),
 	}
-	for _, job := range jobs.Scheduled {
+	for _, job := range jobs.Upkeep {
 		if err := i.snapshot.Check(kindOfJob[job]); err != nil {
 			i.refuse(job, err)
 		}

@@ -97,7 +97,7 @@ func (i *icebergInspection) load(ctx context.Context, opened *icetable.Table, ad
 	i.Warnings = slices.Concat(opened.Caveats, i.files.Warnings())
 	i.begin(i.files, i.latest.Version(), func() (policies.Policy, error) { return i.registered.Settings.ResolveIceberg(i.state.Properties) })
 	if err := i.latest.CheckChange(); err != nil {
-		for _, job := range jobs.Scheduled {
+		for _, job := range jobs.Upkeep {
 			i.refuse(job, err)
 		}
 		i.Withheld = cmp.Or(i.Withheld, "every job refuses the table")

@@ -120,7 +120,7 @@ func TestEarlierVersionSaysNothingOfThePresent(t *testing.T) {
 }
 
 func TestRefusedTablesAreStillShown(t *testing.T) {
-	for feature, jobs := range map[string][]jobs.Name{"collations": jobs.Scheduled[:3], "fromTheFuture": jobs.Scheduled} {
+	for feature, jobs := range map[string][]jobs.Name{"collations": jobs.Upkeep[:3], "fromTheFuture": jobs.Upkeep} {
 		table := tabletest.New(t, tabletest.Options{Features: []string{feature}})
 		appendFiles(table, "", 5)
 		s := on(t, table.Open(nil))

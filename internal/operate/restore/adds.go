@@ -25,7 +25,8 @@ func (r *restore) adds(ctx context.Context, next *settings, histories map[string
 			return nil
 		}
 		delete(wanted, key)
-		add := addOf(file, original)
+		add := commit.Addition(file, original)
+		add.DataChange = true
 		actions = append(actions, commit.Action{Add: add})
 		if add.BaseRowID != nil || !commit.GivesRowIDs(&next.protocol, &next.metadata) {
 			return nil
@@ -47,35 +48,6 @@ func (r *restore) adds(ctx context.Context, next *settings, histories map[string
 		err = fmt.Errorf("version %d: %w", r.target.Version, delta.ErrStale)
 	}
 	return actions, err
-}
-
-// addOf takes from the original action what a snapshot does not keep.
-func addOf(file *delta.File, original *delta.FileAction) *commit.File {
-	return &commit.File{
-		Path:                    file.Path(),
-		PartitionValues:         file.Partition().Values,
-		Size:                    file.Size(),
-		ModificationTime:        new(file.ModificationTime()),
-		DataChange:              true,
-		Stats:                   string(original.Stats),
-		Tags:                    tagsOf(original),
-		DeletionVector:          file.DeletionVector(),
-		ClusteringProvider:      file.ClusteringProvider(),
-		BaseRowID:               commit.Optional(file.BaseRowID()),
-		DefaultRowCommitVersion: commit.Optional(file.DefaultRowCommitVersion()),
-	}
-}
-
-func tagsOf(action *delta.FileAction) map[string]*string {
-	tags := map[string]*string{}
-	for _, tag := range action.Tags {
-		var value *string
-		if tag.Value != nil {
-			value = new(string(tag.Value))
-		}
-		tags[string(tag.Key)] = value
-	}
-	return tags
 }
 
 func rowsOf(ctx context.Context, table *delta.Table, f *delta.File) (int64, error) {

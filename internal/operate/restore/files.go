@@ -102,12 +102,17 @@ func (r *restore) readHistories(ctx context.Context) (map[string]*pathHistory, e
 	return histories, err
 }
 
+// VacuumCutoff is the time after which a file must have been removed, in order to come back safely.
+func VacuumCutoff(now time.Time, retention time.Duration) time.Time {
+	// A vacuum may start between this look and the commit.
+	margin := min(retention/10, time.Hour)
+	return now.Add(margin - retention)
+}
+
 // checkRetention fails where a vacuum may have a restored file on its list.
 // Other engines' vacuums do not look at the log again before they delete.
 func (r *restore) checkRetention(histories map[string]*pathHistory, retention time.Duration) error {
-	// A vacuum may start between this look and the commit.
-	margin := min(retention/10, time.Hour)
-	cutoff := r.current.Table.Clock.Now().Add(margin - retention).UnixMilli()
+	cutoff := VacuumCutoff(r.current.Table.Clock.Now(), retention).UnixMilli()
 	var exposed []string
 	for _, file := range r.restored {
 		history := histories[logpath.Canonical(file.Path())]

@@ -14,7 +14,10 @@ func (r Result) Report(job *format.Job, target int64) {
 		return
 	}
 	job.ReportWork()
+	job.Warn(r.Discards.warning())
 	job.Warn(r.Settings...)
+	report.WritesDiscarded = int64(len(r.Discards.Writes))
+	report.RowsDiscarded = r.Discards.AppendedRows
 	report.Reason = "back to " + job.TableReport.VersionName(target)
 	report.RestoredVersion = &target
 	report.Files = r.FilesRemoved

@@ -11,6 +11,7 @@ import (
 	"github.com/maintainer/maintainer/internal/deltalog/commit"
 	"github.com/maintainer/maintainer/internal/deltalog/dv"
 	"github.com/maintainer/maintainer/internal/jobs"
+	"github.com/maintainer/maintainer/internal/text/invalid"
 )
 
 // Options say how to restore.
@@ -43,6 +44,8 @@ type Result struct {
 
 	// Settings says in words what changes beside the rows.
 	Settings []string
+
+	Discards Discards
 }
 
 type restore struct {
@@ -55,6 +58,11 @@ type restore struct {
 
 	// checkedKept says that an earlier plan has looked for the files that both versions have.
 	checkedKept bool
+
+	// These say what the commits after the target have done, up to a version.
+	seenThrough int64
+	discards    Discards
+	wasErased   bool
 }
 
 // Run restores a table to target, and moves current on.
@@ -118,7 +126,12 @@ func (r *restore) plan(ctx context.Context) (*commit.Change, error) {
 	if err := r.requireTargetFiles(ctx, kept); err != nil {
 		return nil, err
 	}
+	r.readDiscards(ctx)
 	if !r.AllowShort {
+		if r.wasErased && len(r.restored) > 0 {
+			return nil, invalid.Mark(fmt.Errorf("an erasure has begun since version %d, and deletes the files that it needs; "+
+				"if that has stopped and is not to go on, pass --allow-short-retention", r.target.Version))
+		}
 		if err := r.checkRetention(histories, retention); err != nil {
 			return nil, err
 		}
@@ -127,7 +140,7 @@ func (r *restore) plan(ctx context.Context) (*commit.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.result = Result{Settings: next.describe(current)}
+	r.result = Result{Settings: next.describe(current), Discards: r.discards}
 	r.result.FilesRestored, r.result.BytesRestored = total(r.restored)
 	r.result.FilesRemoved, r.result.BytesRemoved = total(removed)
 	if len(adds)+len(removed)+len(r.result.Settings) == 0 {

@@ -34,6 +34,9 @@ type entry struct {
 
 	// isOutput marks a file that is not committed yet, whose Path is its Output's Name.
 	isOutput bool
+
+	// skips, unless nil, returns the rows to leave out in place of the deleted ones.
+	skips func(*input) *roaring.Bitmap
 }
 
 func entries(files []*table.File) []entry {
@@ -89,6 +92,9 @@ func (r *Rewriter) openInput(ctx context.Context, file entry) (*input, error) {
 		return nil, r.fileError(file, err)
 	}
 	in.setDeleted(deleted)
+	if file.skips != nil {
+		in.setDeleted(file.skips(in))
+	}
 	return in, nil
 }
 
@@ -173,6 +179,7 @@ func (r *Rewriter) readFooter(in *input) (*parquet.File, error) {
 // setDeleted takes nil where no row is deleted.
 func (in *input) setDeleted(deleted *roaring.Bitmap) {
 	in.deleted = deleted
+	in.deletedBits = nil
 	if deleted != nil {
 		in.deletedBits = deleted.ToDense()
 	}

@@ -1,10 +1,13 @@
 package format
 
 import (
+	"errors"
 	"time"
 
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/observe/reports"
+	"github.com/maintainer/maintainer/internal/rewrite"
+	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/policies"
 )
 
@@ -13,6 +16,9 @@ type Job struct {
 	Order    jobs.Order
 	Settings policies.Settings
 	DryRun   bool
+
+	// Resources are the threads and the memory for reading and writing data files.
+	Resources rewrite.Options
 
 	// Scheduled means that a pass started the job, and not a user's command.
 	Scheduled bool
@@ -48,3 +54,13 @@ func (j *Job) ReportVersion(version int64) { j.TableReport.Version = &version }
 
 // Warn adds the warnings that no job on the table has given yet.
 func (j *Job) Warn(warnings ...string) { j.TableReport.Warn(j.Report, warnings...) }
+
+// WarnIfOnlyPlanned turns a refusal to commit into a warning for a plan-only table, whose
+// owner wants to see the plan before choosing a commit mode. It returns any other error.
+func (j *Job) WarnIfOnlyPlanned(policy policies.Policy, err error) error {
+	if j.Scheduled && policy.Mode == policies.PlanOnly && errors.Is(err, table.ErrRefused) {
+		j.Warn("with `mode: apply` this would be " + err.Error())
+		return nil
+	}
+	return err
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/maintainer/maintainer/internal/observe/reports"
 	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/planned"
+	"github.com/maintainer/maintainer/internal/policycheck"
 	"github.com/maintainer/maintainer/internal/rewrite"
 	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/planner"
@@ -120,6 +121,9 @@ func (r *Runner) Validate(ctx context.Context, registered policies.Table) *repor
 		if err != nil {
 			return err
 		}
+		if err := checkExpiry(outline, policy); err != nil {
+			return err
+		}
 		request := planner.Request{Table: outline, Policy: policy, Now: opened.Clock().Now(), Pass: true}
 		plan := planner.Compact
 		if Clusters(outline, policy) {
@@ -130,4 +134,15 @@ func (r *Runner) Validate(ctx context.Context, registered policies.Table) *repor
 		}
 		return planned.Check(request, r.Resources)
 	})
+}
+
+func checkExpiry(outline table.Snapshot, policy policies.Policy) error {
+	if !policycheck.Expires(policy) {
+		return nil
+	}
+	columns, err := outline.Schema()
+	if err == nil {
+		_, err = policycheck.ExpiryRule(policy).At(outline.Clock().Now(), columns)
+	}
+	return err
 }

@@ -37,15 +37,22 @@ type Runner struct {
 // Do runs one job on a table now, whether or not it is due. It keeps no state there.
 func (r *Runner) Do(ctx context.Context, registered policies.Table, order jobs.Order) *reports.Table {
 	return r.With(ctx, registered, func(session *Session) error {
-		report, err := session.Run(ctx, order, "")
+		report, err := session.runOnDemand(ctx, order)
 		// A job that has failed may have committed all the same.
-		mayPublish := ctx.Err() == nil && (err == nil || len(report.Versions) > 0)
+		mayPublish := ctx.Err() == nil && (err == nil || len(report.Versions) > 0 || order.Job == jobs.Erase && session.Report.Touched())
 		if !mayPublish || !format.HasMirror(session.Table) {
 			return err
 		}
 		_, publishErr := session.Run(ctx, jobs.Order{Job: jobs.Publish}, "")
 		return errors.Join(err, publishErr)
 	})
+}
+
+func (s *Session) runOnDemand(ctx context.Context, order jobs.Order) (*reports.Job, error) {
+	if order.Job == jobs.Erase {
+		return s.erase(ctx, order)
+	}
+	return s.Run(ctx, order, "")
 }
 
 // With opens a table, hands it to work, and reports how that ended.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,6 +35,14 @@ type Session struct {
 // Run runs a job, and adds it to the table's report. dueBecause says why it is
 // due, where the job cannot tell. A job that was deferred is no error.
 func (s *Session) Run(ctx context.Context, order jobs.Order, dueBecause string) (*reports.Job, error) {
+	return s.runAs(ctx, order, dueBecause, s.work)
+}
+
+// A jobFunc does a job's work, and fills in its report.
+type jobFunc = func(context.Context, *format.Job) error
+
+// runAs is Run for any work that is to be guarded, reported and audited as a job.
+func (s *Session) runAs(ctx context.Context, order jobs.Order, dueBecause string, work jobFunc) (*reports.Job, error) {
 	job := s.newJob(order)
 	report := job.Report
 	s.Report.Jobs = append(s.Report.Jobs, report)
@@ -41,7 +50,7 @@ func (s *Session) Run(ctx context.Context, order jobs.Order, dueBecause string) 
 
 	started := s.Table.Clock().Now()
 	countTraffic := s.meter(&report.Traffic)
-	err := s.runGuarded(ctx, job, trail)
+	err := s.runGuarded(ctx, job, trail, work)
 	countTraffic()
 	report.Seconds = s.Table.Clock().Now().Sub(started).Round(time.Millisecond).Seconds()
 
@@ -100,6 +109,7 @@ func (s *Session) newJob(order jobs.Order) *format.Job {
 		DryRun:     s.Terms.Mode != Apply,
 		Scheduled:  s.Terms.Scheduled,
 		CommitsEnd: s.commitsEnd,
+		Resources:  s.resources(),
 		NewBar: func(total int64, inBytes bool) format.Bar {
 			if s.runner.NewBar == nil {
 				return noBar{}
@@ -112,7 +122,7 @@ func (s *Session) newJob(order jobs.Order) *format.Job {
 }
 
 // runGuarded runs a job whose every change first asks the supervisor, and is written to the audit log.
-func (s *Session) runGuarded(ctx context.Context, job *format.Job, trail *audit.Trail) error {
+func (s *Session) runGuarded(ctx context.Context, job *format.Job, trail *audit.Trail, work jobFunc) error {
 	if log := s.runner.Audit; log != nil && strings.HasPrefix(log.Identity+"/", s.Registered.ID()+"/") {
 		return invalid.Mark(errors.New("audit.path lies inside the table, where vacuum would delete it; choose a folder outside"))
 	}
@@ -132,10 +142,28 @@ func (s *Session) runGuarded(ctx context.Context, job *format.Job, trail *audit.
 		})
 		defer unguard()
 	}
-	if job.Order.Job.Rewrites() {
+	return work(ctx, job)
+}
+
+func (s *Session) work(ctx context.Context, job *format.Job) error {
+	switch {
+	case job.Order.Job.Rewrites():
 		return s.rewrite(ctx, job)
+	case job.Order.Job == jobs.Expire:
+		return s.expire(ctx, job)
+	default:
+		return s.Table.Run(ctx, job)
 	}
-	return s.Table.Run(ctx, job)
+}
+
+// expire is held to a pass's memory and time as a rewrite is, since it lists files and may rewrite some.
+func (s *Session) expire(ctx context.Context, job *format.Job) error {
+	if _, err := s.LoadFiles(ctx); err != nil {
+		return err
+	}
+	ctx, stop := s.Terms.Supervisor.Watch(ctx)
+	defer stop()
+	return jobs.DeferralOr(ctx, s.Table.Run(ctx, job))
 }
 
 // confirmName looks a table up again before each batch of deletes. Once a table is
@@ -167,8 +195,8 @@ func (s *Session) BeginAudit(job jobs.Name) *audit.Trail {
 }
 
 func (s *Session) endAudit(ctx context.Context, trail *audit.Trail, report *reports.Job) error {
-	// A pass looks for files to rearrange or publish every time, and finding none is no event.
-	looksEveryTime := report.Job == jobs.Compact || report.Job == jobs.ZOrder || report.Job == jobs.Publish
+	// A pass looks for files to expire, rearrange or publish every time, and finding none is no event.
+	looksEveryTime := slices.Contains([]jobs.Name{jobs.Expire, jobs.Compact, jobs.ZOrder, jobs.Publish}, report.Job)
 	if s.Terms.Scheduled && looksEveryTime && report.Status == reports.Skipped && report.KeyChange == nil {
 		return nil
 	}

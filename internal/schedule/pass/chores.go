@@ -7,14 +7,16 @@ import (
 
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/observe/reports"
+	"github.com/maintainer/maintainer/internal/policycheck"
 	"github.com/maintainer/maintainer/internal/schedule/due"
 	"github.com/maintainer/maintainer/internal/schedule/jobrunner"
 	"github.com/maintainer/maintainer/internal/table"
 )
 
-// rewriteChores are the same for every format. A purge comes first, since it has a deadline.
+// rewriteChores are the same for every format. Old rows expire before any work is spent on them, and then
+// comes a purge, since it has a deadline.
 func (t *turn) rewriteChores() []due.Chore {
-	return []due.Chore{&purgeChore{turn: t}, clusterChore{t}, compactChore{t}}
+	return []due.Chore{expireChore{t}, &purgeChore{turn: t}, clusterChore{t}, compactChore{t}}
 }
 
 func (t *turn) housekeepingChores() []due.Chore {
@@ -35,6 +37,28 @@ func (t *turn) recordCommits(report *reports.Job) {
 	if len(report.Versions) > 0 {
 		t.State.RecordRun(report.Job, t.Started)
 	}
+}
+
+// An expireChore deletes old rows, where the table's entry asks for that.
+type expireChore struct{ turn *turn }
+
+func (expireChore) Job() jobs.Name { return jobs.Expire }
+
+func (c expireChore) Decide(context.Context) (*due.Decision, error) {
+	t := c.turn
+	if !policycheck.Expires(t.Policy) || !t.Allows(jobs.Expire) {
+		return nil, nil
+	}
+	decision := t.decideRewrite(jobs.Expire, t.Policy.Expire.Every)
+	if _, hasWorkLeft := t.State.DeferredSince[jobs.Expire]; hasWorkLeft {
+		decision.Verdict = t.InWindow(due.Yes("work is left over"))
+	}
+	return decision, nil
+}
+
+func (c expireChore) Finish(_ context.Context, _ due.Decision, report *reports.Job, jobErr error) error {
+	c.turn.recordCommits(report)
+	return jobErr
 }
 
 // A purgeChore rewrites the files with deleted rows, where the policy promises to erase them.

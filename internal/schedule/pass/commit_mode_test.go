@@ -12,6 +12,7 @@ import (
 	"github.com/maintainer/maintainer/internal/observe/reports"
 	"github.com/maintainer/maintainer/internal/schedule/pass"
 	"github.com/maintainer/maintainer/internal/store"
+	"github.com/maintainer/maintainer/internal/testutil/passtest"
 	"github.com/maintainer/maintainer/internal/testutil/storetest"
 	"github.com/maintainer/maintainer/internal/testutil/tabletest"
 	"github.com/maintainer/maintainer/storage"
@@ -144,7 +145,7 @@ func TestOnlyRunsNoOtherJob(t *testing.T) {
 		table.DeleteRows(table.Append("", 10), 1)
 		appendFiles(table, "", 12)
 		table.Clock.Advance(60 * 24 * time.Hour)
-		policy := settings(t, "purge.erase_within: 30d", "zorder.by: id")
+		policy := settings(t, append(passtest.ExpireIDsBelow(1, table.Clock.Now()), "purge.erase_within: 30d", "zorder.by: id")...)
 		report := succeeded(t, runnerFor(table.Open(nil)).Pass(t.Context(), policy, pass.Options{Only: []jobs.Name{only}}))
 		var ran []jobs.Name
 		for _, job := range report.Jobs {

@@ -60,7 +60,7 @@ func (t *turn) goOnAfterFailure(ctx context.Context, job jobs.Name, err error) e
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if job.Rewrites() {
+	if job.Rewrites() || job == jobs.Expire {
 		// The job may have left the list of files half refreshed.
 		t.table.UnloadFiles()
 		if err := t.readTable(ctx); err != nil {

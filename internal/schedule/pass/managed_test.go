@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
@@ -51,6 +52,26 @@ func TestCommitIsRatifiedPublishedAndReported(t *testing.T) {
 	}
 }
 
+func TestAManagedTableIsUndoneAndErasedButNotExpired(t *testing.T) {
+	table := unitytest.NewManaged(t, tabletest.Options{})
+	appendFiles(table.Table, "", 3)
+	want := table.IDs()
+	expire := settings(t, passtest.ExpireIDsBelow(5, table.Clock.Now())...)
+	wantUntouched(t, table, func() {
+		wantEnd(t, runnerFor(table.Open(nil)).Do(t.Context(), expire, jobs.Order{Job: jobs.Expire}), reports.Refused, "no grant")
+	})
+	do(t, table.Open(nil), jobs.Order{Job: jobs.Compact})
+	do(t, table.Open(nil), jobs.Order{Job: jobs.Undo})
+	if len(table.Live()) != 3 || !slices.Equal(table.IDs(), want) {
+		t.Fatalf("the table has %v", table.Live())
+	}
+	table.Clock.Advance(time.Second)
+	succeeded(t, runnerFor(table.Open(nil)).Do(t.Context(), settings(t), jobs.Order{Job: jobs.Erase, Confirmed: true}))
+	if names := table.DataNames(); len(names) != 3 || len(table.Snapshot().Files) != 3 || table.Get(logdir.CommitName(5)) != nil {
+		t.Fatalf("the folder has %v", table.Names(""))
+	}
+}
+
 func TestTableThatIsNotOursIsRefusedByNameAndUntouched(t *testing.T) {
 	for why, change := range map[string]func(*unitytest.Managed){
 		"is missing or empty":      func(m *unitytest.Managed) { m.Record.Grants = nil },
@@ -69,7 +90,7 @@ func TestTableThatIsNotOursIsRefusedByNameAndUntouched(t *testing.T) {
 			wantUntouched(t, table, func() {
 				runner := runnerFor(table.Open(nil))
 				wantEnd(t, runner.Pass(t.Context(), policy, pass.Options{}), reports.Refused, unitytest.ManagedName, why)
-				for _, job := range jobs.Scheduled {
+				for _, job := range jobs.Upkeep {
 					wantEnd(t, runner.Do(t.Context(), policy, jobs.Order{Job: job}), reports.Refused, unitytest.ManagedName, why)
 				}
 			})
@@ -185,7 +206,7 @@ func TestReadersFollowTheCatalogAndWriteNothing(t *testing.T) {
 	wantUntouched(t, table, func() {
 		inspector := inspect.Inspector{Runner: runnerFor(table.Open(nil))}
 		report := inspector.Table(t.Context(), settings(t))
-		if report.Error != "" || *report.Version != table.Version || report.Health.Files != 4 || len(report.Refusal.Jobs) != len(jobs.Scheduled) {
+		if report.Error != "" || *report.Version != table.Version || report.Health.Files != 4 || len(report.Refusal.Jobs) != len(jobs.Upkeep) {
 			t.Fatalf("inspect says %+v", report)
 		}
 		checked, err := check.Check(t.Context(), table.Open(nil), check.Options{Deep: true})

@@ -14,6 +14,7 @@ import (
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
 	"github.com/maintainer/maintainer/internal/jobs"
+	"github.com/maintainer/maintainer/internal/testutil/passtest"
 	"github.com/maintainer/maintainer/internal/testutil/tabletest"
 	"github.com/maintainer/maintainer/internal/text/units"
 )
@@ -49,6 +50,9 @@ type simulation struct {
 
 	// reorders means that the files have enough rows, in no order, for a merge at the smallest effort to sort them.
 	reorders bool
+
+	// splits means that the table asks for no vectors, so that an expiry splits files.
+	splits bool
 }
 
 type version struct {
@@ -68,6 +72,10 @@ func newSimulation(t *testing.T, seed int) *simulation {
 	s.reorders = seed%5 == 4
 	options := withVectors
 	options.Partitioned = seed%2 == 0
+	s.splits = seed%5 == 0
+	if s.splits {
+		options.Properties = nil
+	}
 	s.table = tabletest.New(s, options)
 	return s
 }
@@ -195,6 +203,7 @@ func (s *simulation) maintain(depth int) {
 	orders := []jobs.Order{
 		{Job: jobs.Compact}, {Job: jobs.Compact}, {Job: jobs.Compact, Full: true}, {Job: jobs.ZOrder}, {Job: jobs.Purge},
 		{Job: jobs.Vacuum}, {Job: jobs.Vacuum, Lite: true}, {Job: jobs.Checkpoint},
+		{Job: jobs.Expire}, {Job: jobs.Expire}, {Job: jobs.Undo}, {Job: jobs.Undo},
 	}
 	if s.random.IntN(5) > 0 {
 		s.do(depth, orders[s.random.IntN(len(orders))])
@@ -211,6 +220,15 @@ func (s *simulation) maintain(depth int) {
 func (s *simulation) do(depth int, order jobs.Order) {
 	var turn sync.Mutex
 	interruptions := 3
+	lines := []string{"zorder.by: id", "compact.target_size: 1KiB"}
+	if s.reorders {
+		lines[1] = "compact.effort: smallest"
+	}
+	var limit int64
+	if order.Job == jobs.Expire && len(s.rows) > 0 {
+		limit = s.rows[s.random.IntN(len(s.rows)/2+1)]
+	}
+	lines = append(lines, passtest.ExpireIDsBelow(limit, s.table.Clock.Now())...)
 	interrupt := func() {
 		if s.table.Sync() {
 			s.check("commit")
@@ -235,6 +253,10 @@ func (s *simulation) do(depth int, order jobs.Order) {
 		defer turn.Unlock()
 		interrupt()
 		err := proceed()
+		if s.table.Sync() {
+			s.noteExpiry()
+			s.check("commit")
+		}
 		interrupt()
 		if call.Method == "PutIfAbsent" && s.random.IntN(8) == 0 {
 			return errInjected // the reply is lost
@@ -244,15 +266,33 @@ func (s *simulation) do(depth int, order jobs.Order) {
 	runner := runnerFor(s.table.Open(store))
 	runner.Resources.Threads = 1
 	s.story = append(s.story, fmt.Sprintf("%d starts %s", depth, order.Job))
-	policy := settings(s, "zorder.by: id", "compact.target_size: 1KiB")
-	if s.reorders {
-		policy = settings(s, "zorder.by: id", "compact.effort: smallest")
-	}
-	report := runner.Do(s.Context(), policy, order)
+	report := runner.Do(s.Context(), settings(s, lines...), order)
 	// A job may stop when the log is cleaned under it, and for no other reason.
 	cleaned := strings.Contains(report.Error, delta.ErrStale.Error()) || strings.Contains(report.Error, logdir.Dir)
-	if report.Error != "" && (!cleaned || !slices.Contains(s.story, "1 starts clean-log")) {
+	// An undo fails where others have left it nothing to take back.
+	isLate := order.Job == jobs.Undo && (strings.Contains(report.Error, "can be undone") || strings.Contains(report.Error, "cannot be undone"))
+	isForbidden := order.Job == jobs.Expire && strings.Contains(report.Error, "no grant of its catalog")
+	if report.Error != "" && !isLate && !isForbidden && (!cleaned || !slices.Contains(s.story, "1 starts clean-log")) {
 		s.Fatalf("%s failed: %s", order.Job, report.Error)
 	}
 	s.check(fmt.Sprintf("%d ends", depth))
+}
+
+// noteExpiry follows a commit of ours, of which only an expiry's DELETE changes the model. Without
+// vectors, it leaves the old rows of a file across the limit that it could not split.
+func (s *simulation) noteExpiry() {
+	info := s.table.Actions(s.table.Version, "commitInfo")[0]
+	if info["operation"] != "DELETE" {
+		return
+	}
+	var limit int64
+	_, err := fmt.Sscanf(info["operationParameters"].(object)["predicate"].(string), `["id < %d"]`, &limit)
+	must(s, err)
+	var unsplit []int64
+	for _, file := range s.table.Live() {
+		if ids := s.table.IDs(file); s.splits && len(ids) > 0 && slices.Max(ids) >= limit {
+			unsplit = append(unsplit, ids...)
+		}
+	}
+	s.rows = slices.DeleteFunc(s.rows, func(id int64) bool { return id < limit && !slices.Contains(unsplit, id) })
 }

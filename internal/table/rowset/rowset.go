@@ -1,4 +1,4 @@
-// Package rowset decodes the bitmap of a deletion vector, which Delta and Iceberg store alike.
+// Package rowset encodes and decodes the bitmap of a deletion vector, which Delta and Iceberg store alike.
 package rowset
 
 import (
@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -86,4 +87,25 @@ func rebuild(deleted *roaring.Bitmap) (*roaring.Bitmap, error) {
 		return nil, errors.New("its bitmap is damaged: its rows and their count disagree")
 	}
 	return rebuilt, nil
+}
+
+// FrameBytes is what the size before a stored bitmap and the checksum after it take.
+const FrameBytes = 8
+
+// AppendFramed appends a bitmap as a file stores it: in the portable layout, with a single bucket for the lowest 2^32 rows.
+func AppendFramed(dst []byte, rows *roaring.Bitmap) ([]byte, error) {
+	const buckets, bucketKey = 1, 0
+	rows.RunOptimize()
+	bitmap, err := rows.ToBytes()
+	if err != nil {
+		return nil, err
+	}
+	body := binary.LittleEndian.AppendUint32(nil, PortableMagic)
+	body = binary.LittleEndian.AppendUint64(body, buckets)
+	body = binary.LittleEndian.AppendUint32(body, bucketKey)
+	body = append(body, bitmap...)
+
+	dst = binary.BigEndian.AppendUint32(dst, uint32(len(body)))
+	dst = append(dst, body...)
+	return binary.BigEndian.AppendUint32(dst, crc32.ChecksumIEEE(body)), nil
 }

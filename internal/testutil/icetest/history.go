@@ -104,7 +104,7 @@ var ErrInjected = errors.New("injected fault")
 // With losesReply, the call takes effect first. hasFailed reports whether that call has come.
 func (t *Table) OpenFailingAt(n int64, losesReply bool) (opened *icetable.Table, hasFailed func() bool) {
 	var calls atomic.Int64
-	around := func(proceed func() error) error {
+	opened = t.OpenThrough(func(_ tabletest.Call, proceed func() error) error {
 		if calls.Add(1) != n {
 			return proceed()
 		}
@@ -112,26 +112,31 @@ func (t *Table) OpenFailingAt(n int64, losesReply bool) (opened *icetable.Table,
 			_ = proceed()
 		}
 		return ErrInjected
-	}
-	opened = t.Open()
-	opened.Store = tabletest.Hooked{Store: t.Store, Hook: func(_ tabletest.Call, proceed func() error) error { return around(proceed) }}
-	opened.Catalog = failingCatalog{inner: t.Catalog, around: around}
+	})
 	return opened, func() bool { return calls.Load() >= n }
 }
 
-type failingCatalog struct {
-	inner  *memcatalog.Catalog
-	around func(func() error) error
+// OpenThrough returns a handle whose every call to the store or the catalog passes through a hook.
+func (t *Table) OpenThrough(hook func(call tabletest.Call, proceed func() error) error) *icetable.Table {
+	opened := t.Open()
+	opened.Store = tabletest.Hooked{Store: t.Store, Hook: hook}
+	opened.Catalog = hookedCatalog{inner: t.Catalog, hook: hook}
+	return opened
 }
 
-func (c failingCatalog) Pointer(ctx context.Context, table catalog.Table) (pointer catalog.Pointer, err error) {
-	err = c.around(func() (err error) {
+type hookedCatalog struct {
+	inner *memcatalog.Catalog
+	hook  func(tabletest.Call, func() error) error
+}
+
+func (c hookedCatalog) Pointer(ctx context.Context, table catalog.Table) (pointer catalog.Pointer, err error) {
+	err = c.hook(tabletest.Call{Method: "Pointer"}, func() (err error) {
 		pointer, err = c.inner.Pointer(ctx, table)
 		return err
 	})
 	return pointer, err
 }
 
-func (c failingCatalog) Swap(ctx context.Context, table catalog.Table, old catalog.Pointer, newLocation string) error {
-	return c.around(func() error { return c.inner.Swap(ctx, table, old, newLocation) })
+func (c hookedCatalog) Swap(ctx context.Context, table catalog.Table, old catalog.Pointer, newLocation string) error {
+	return c.hook(tabletest.Call{Method: "Swap"}, func() error { return c.inner.Swap(ctx, table, old, newLocation) })
 }

@@ -3,6 +3,7 @@
 package icerestore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -43,7 +44,7 @@ func Run(ctx context.Context, base *icetable.State, target *metadata.Snapshot, o
 			return restore.Result{}, err
 		}
 	}
-	result := restore.Result{Changes: true, Settings: consequences(base, target)}
+	result := restore.Result{Changes: true, Settings: consequences(base, target), Discards: discardsOf(base, target)}
 	if err := countChanges(ctx, base, wanted, &result); err != nil {
 		// A damaged snapshot is a good reason to go back.
 		result.Settings = append(result.Settings, "the files that change are not counted, since the current snapshot cannot be read: "+err.Error())
@@ -86,17 +87,12 @@ func checkRetention(base *icetable.State, target *metadata.Snapshot, options Opt
 
 // consequences says what a restore leaves as it is, and whom it surprises.
 func consequences(base *icetable.State, target *metadata.Snapshot) (notes []string) {
-	stays := map[int64]bool{}
-	for _, snapshot := range base.Ancestry(target) {
-		stays[snapshot.ID] = true
-	}
-	before := base.Ancestry(base.Current())
-	undone := slices.DeleteFunc(slices.Clone(before), func(snapshot *metadata.Snapshot) bool { return stays[snapshot.ID] })
+	undone := takenOffMain(base, target)
 	if len(undone) > 0 {
 		notes = append(notes, fmt.Sprintf("this takes %s off main; `maintainer restore --version %d` goes forward again, until that expires",
 			units.Count(len(undone), "snapshot"), base.Version()))
 	}
-	if len(undone) > 0 && !slices.Contains(before, target) {
+	if len(undone) > 0 && !slices.Contains(base.Ancestry(base.Current()), target) {
 		notes = append(notes, fmt.Sprintf("the snapshot %d is not known to be an ancestor of the current one, so it may be another branch's, or staged", target.ID))
 	}
 	if target.SchemaID != nil && *target.SchemaID != base.CurrentSchemaID {
@@ -107,4 +103,38 @@ func consequences(base *icetable.State, target *metadata.Snapshot) (notes []stri
 			"it does not write the removed rows again unless it is restarted from an earlier position, and any restart may commit its last batch again")
 	}
 	return notes
+}
+
+// takenOffMain returns the snapshots that main has, and the target does not, newest first.
+func takenOffMain(base *icetable.State, target *metadata.Snapshot) []*metadata.Snapshot {
+	stays := map[int64]bool{}
+	for _, snapshot := range base.Ancestry(target) {
+		stays[snapshot.ID] = true
+	}
+	return slices.DeleteFunc(base.Ancestry(base.Current()), func(snapshot *metadata.Snapshot) bool { return stays[snapshot.ID] })
+}
+
+func discardsOf(base *icetable.State, target *metadata.Snapshot) restore.Discards {
+	found := restore.Discards{RowsNow: rowsOf(base.Current()), RowsThen: rowsOf(target)}
+	for _, snapshot := range takenOffMain(base, target) {
+		if snapshot.Operation() != metadata.Replace {
+			found.Writes = append(found.Writes, fmt.Sprintf("%s in snapshot %d", cmp.Or(snapshot.Operation(), "a write"), snapshot.ID))
+		}
+		if added, isCounted := snapshot.Count("added-records"); isCounted && snapshot.Operation() == metadata.Append {
+			found.AppendedRows += added
+		}
+	}
+	return found
+}
+
+// rowsOf is nil for a snapshot with delete files, whose total takes in the deleted rows.
+func rowsOf(snapshot *metadata.Snapshot) *int64 {
+	if snapshot == nil {
+		return nil
+	}
+	rows, isCounted := snapshot.Count("total-records")
+	if deleteFiles, _ := snapshot.Count("total-delete-files"); !isCounted || deleteFiles > 0 {
+		return nil
+	}
+	return &rows
 }
