@@ -54,6 +54,25 @@ def test_purge(table):
     assert [row["id"] for row in table.rows()] == expected
 
 
+def test_undo_expire_and_erase(table):
+    table.append(range(4))
+    table.append(range(4, 8))
+    small = table.live()
+    table.run(*COMPACT)
+    table.run("undo")
+    assert table.live() == small
+
+    # The ids count as seconds since 1970, so this one is far too young to expire.
+    young = 2**31 - 1
+    table.append(range(young, young + 1))
+    table.run("expire", "--column=id", "--format=epoch_seconds", "--after=1d", "--max-share=90%")
+    table.run("erase", "--yes")
+    assert table.data_files() == table.live()
+
+    table.append(range(1))
+    assert [row["id"] for row in table.rows()] == [0, young]
+
+
 def test_policy_gives_the_endpoint(table, policy):
     table.append(range(4))
     table.append(range(4, 8))
