@@ -8,5 +8,6 @@
 //
 // It reads every standard encoding and both page versions. It writes what
 // every engine reads: V1 pages, PLAIN or dictionary values, RLE levels and
-// three-level lists, with page checksums and page indexes.
+// three-level lists, with page checksums and page indexes. A Style may also
+// allow two of the delta encodings.
 package parquet
