@@ -54,6 +54,8 @@ linters:
             - {pkg: github.com/maintainer/maintainer/internal/formats, desc: go through internal/schedule/format}
         # The rest of iceberg-go would double the binary, and its compaction can bring deleted rows back.
         only-the-root-of-iceberg-go:
+          list-mode: lax
+          allow: [github.com/apache/iceberg-go/puffin] # It needs nothing but the root.
           deny:
             - {pkg: github.com/apache/iceberg-go/, desc: use only its root package}
         storage-knows-no-tables:

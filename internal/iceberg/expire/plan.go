@@ -30,8 +30,11 @@ type Options struct {
 	IgnoreReaders bool
 
 	// EraseBefore, unless nil, is a snapshot on Main. All before it there goes whatever the limits
-	// say, unless a writer needs it, and so does all that is on no branch and is not staged.
+	// say, unless a writer needs it, and so does all that was rolled back.
 	EraseBefore *int64
+
+	// WasOnMain has, for an erasure, the ancestors of Main that earlier expiries have cut off from it.
+	WasOnMain map[int64]bool
 
 	DryRun bool
 }
@@ -103,15 +106,16 @@ func CheckAllowed(m *metadata.Metadata, keep []int64) error {
 	return nil
 }
 
-// isErased is for a snapshot on no branch. Spark marks one that it stages, and again the one that publishes it.
+// isErased is for a snapshot on no branch, which may be staged unless it has been published or been current.
 func (c *chooser) isErased(snapshot *metadata.Snapshot) bool {
 	if c.EraseBefore == nil {
 		return false
 	}
-	start := c.table.Snapshot(*c.EraseBefore)
-	id := snapshot.Summary["wap.id"]
-	isPublished := slices.ContainsFunc(c.table.Snapshots, func(other *metadata.Snapshot) bool { return other.Summary["published-wap-id"] == id })
-	return start != nil && snapshot.TimestampMs <= start.TimestampMs && (id == "" || isPublished)
+	if id := snapshot.Summary["wap.id"]; id != "" {
+		return slices.ContainsFunc(c.table.Snapshots, func(other *metadata.Snapshot) bool { return other.Summary["published-wap-id"] == id })
+	}
+	wasCurrent := slices.ContainsFunc(c.table.SnapshotLog, func(entry metadata.SnapshotLogEntry) bool { return entry.SnapshotID == snapshot.ID })
+	return wasCurrent || c.WasOnMain[snapshot.ID]
 }
 
 func (c *chooser) isWithin(snapshot *metadata.Snapshot, age time.Duration) bool {

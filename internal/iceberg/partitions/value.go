@@ -116,7 +116,7 @@ func (v Value) Span(source parquet.Type) (first, last []byte, isKnown bool) {
 		if source.Logical == parquet.Date {
 			return instant.Unix() / scalar.SecondsPerDay
 		}
-		return instant.Unix() * int64(source.PerSecond)
+		return instant.Unix() * source.PerSecond
 	}
 	return scalar.AppendInteger(nil, source, count(start)), scalar.AppendInteger(nil, source, count(end)-1), true
 }

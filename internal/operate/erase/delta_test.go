@@ -167,3 +167,19 @@ func TestAClonesSourceIsNotReached(t *testing.T) {
 		t.Error("the source has lost its file")
 	}
 }
+
+func TestAStateFileThatNamesAnErasedPartitionIsReported(t *testing.T) {
+	const state = "_maintainer/state.json"
+	for _, text := range []string{`{"path":"part=alice/file-2.parquet"}`, fmt.Sprintf(`{"%x false,":1}`, secretPartition)} {
+		s := deltaWithDeletedRows(t)
+		s.Table.Put(state, []byte(text))
+		passtest.ExpectError(t, passtest.Do(t, s, nil, erase), reports.Failed, state)
+		s.Table.Put(state, []byte(`{"path":"part=b/file-3.parquet"}`))
+		expectErased(t, s, passtest.Succeed(t, s, nil, erase))
+	}
+}
+
+func TestAPartitionFilterDoesNotNarrowAnErasure(t *testing.T) {
+	s := deltaWithDeletedRows(t)
+	expectErased(t, s, passtest.Succeed(t, s, nil, erase, "compact.where: part = 'b'"))
+}

@@ -132,7 +132,7 @@ func (s Survey) Run(files []File) (found reports.Findings) {
 	return found
 }
 
-// holdsNoValue is true for markers, for Hadoop's checksums and for the state of passes.
+// holdsNoValue is true for markers, for Hadoop's checksums and for the state of passes, which NoteState judges.
 func holdsNoValue(file File) bool {
 	last := path.Base(file.Name)
 	isChecksum := strings.HasPrefix(last, ".") && strings.HasSuffix(last, ".crc")

@@ -70,6 +70,20 @@ func TestARolledBackSnapshotGoesAndAStagedOneStays(t *testing.T) {
 	}
 }
 
+func TestASnapshotThatWasNeverCurrentMayBeStaged(t *testing.T) {
+	s := passtest.NewIceberg(t, 2)
+	s.Append("a", 1)
+	first := s.Version()
+	s.Append("a", 2)
+	staged := s.Version()
+	s.Table.RollBack(first)
+	s.Table.EditMetadata(func(document icetest.Object) { document["snapshot-log"] = document["snapshot-log"].([]any)[:1] })
+	passtest.ExpectError(t, passtest.Do(t, s, nil, erase), reports.Failed, "is staged")
+	if rows := s.Table.RowsAt(s.Table.State().Snapshot(staged)); len(rows) != 2 {
+		t.Errorf("the staged snapshot has %v", rows)
+	}
+}
+
 func TestTheTablesLimitsAndEarlierExpiriesKeepNothing(t *testing.T) {
 	s := icebergWithDeletedRows(t)
 	s.Table.DeleteIDs(secret)

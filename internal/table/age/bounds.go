@@ -68,7 +68,7 @@ func (l *Limit) judgeCounts(bounds Bounds) Verdict {
 	var slack int64
 	isPlausible := least <= greatest
 	if l.Type.Logical == parquet.Timestamp {
-		perSecond := int64(l.Type.PerSecond)
+		perSecond := l.Type.PerSecond
 		slack = roundingSeconds * perSecond
 		if bounds.ZoneIsInDoubt {
 			slack += greatestOffsetSeconds * perSecond

@@ -57,9 +57,9 @@ func (l *Limit) firstYoungTime() int64 {
 	case l.Type.Logical == parquet.Date:
 		return scalar.FloorDiv(l.wallClock.Unix(), scalar.SecondsPerDay)
 	case l.Type.UTC:
-		return l.Cutoff.Unix() * int64(l.Type.PerSecond)
+		return l.Cutoff.Unix() * l.Type.PerSecond
 	default:
-		return l.wallClock.Unix() * int64(l.Type.PerSecond)
+		return l.wallClock.Unix() * l.Type.PerSecond
 	}
 }
 

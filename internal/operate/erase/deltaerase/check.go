@@ -32,7 +32,8 @@ func (e *Erasure) Check(ctx context.Context) (reports.Findings, error) {
 	if err != nil || !e.hasBegun {
 		return found, err
 	}
-	return found, e.checkOutside(ctx, &found)
+	err = e.checkOutside(ctx, &found)
+	return found, err
 }
 
 // checkFiles judges the data files itself, and leaves those of the log to judgeLog.
@@ -66,7 +67,9 @@ func (e *Erasure) checkFiles(ctx context.Context, judgeLog func(name string) (er
 		}
 	}
 	survey := erase.Survey{Judge: judge, OrphanRetention: e.orphanRetention(), Now: e.table.Clock.Now()}
-	return survey.Run(files), nil
+	found := survey.Run(files)
+	err = erase.NoteState(ctx, e.table.Store, files, maps.Keys(e.known), &found)
+	return found, err
 }
 
 // neededFiles has those of the start and of all later commits. It is false for a file of deletion vectors.

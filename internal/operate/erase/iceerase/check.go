@@ -75,7 +75,11 @@ func (e *Erasure) Check(ctx context.Context) (found reports.Findings, _ error) {
 	if !e.hasBegun {
 		return found, nil
 	}
-	return found, erase.NoteOutside(ctx, e.table.Finder(), outside, &found)
+	if err := erase.NoteState(ctx, e.table.Store, files, maps.Keys(e.namesOf(maps.Keys(e.known))), &found); err != nil {
+		return found, err
+	}
+	err = erase.NoteOutside(ctx, e.table.Finder(), outside, &found)
+	return found, err
 }
 
 func (c *fileCheck) readSnapshots(ctx context.Context) error {
@@ -177,5 +181,6 @@ func (c *fileCheck) keeperOf(snapshot *metadata.Snapshot) string {
 			return fmt.Sprintf("the %s %s keeps it; drop that, and erase again", ref.Type, name)
 		}
 	}
-	return fmt.Sprintf("the snapshot %d keeps it, which is staged or which a stream needs; erase again once that has moved on", snapshot.ID)
+	return fmt.Sprintf("the snapshot %d keeps it, which a stream needs or which perhaps is staged; erase again once that has moved on, "+
+		"or after `maintainer clean-log --retain 0 --allow-short-retention` if nothing needs it", snapshot.ID)
 }

@@ -49,6 +49,9 @@ type Erasure struct {
 	// known has the recorded paths of all that the table's snapshots have named.
 	known map[string]bool
 
+	// wasOnMain has the ancestors of main, through the snapshots that have expired too.
+	wasOnMain map[int64]bool
+
 	// tainted are the files that were not live when the erasure was planned, or were delete files.
 	tainted map[string]bool
 }
@@ -59,9 +62,12 @@ func Plan(ctx context.Context, t *icetable.Table, job *format.Job, record *repor
 	if err != nil {
 		return nil, err
 	}
-	e := &Erasure{table: t, admit: admit, record: record, start: state.Version(), known: map[string]bool{}}
+	e := &Erasure{table: t, admit: admit, record: record, start: state.Version(), known: map[string]bool{}, wasOnMain: map[int64]bool{}}
 	options, err := e.expiryOptions(job, state)
 	if err != nil {
+		return nil, err
+	}
+	if err := e.learnFiles(ctx, state); err != nil {
 		return nil, err
 	}
 	plan, err := expire.Choose(state.Metadata, options, t.Clock.Now())
@@ -70,9 +76,6 @@ func Plan(ctx context.Context, t *icetable.Table, job *format.Job, record *repor
 	}
 	job.Warn(plan.Holds...)
 	e.describeLoss(state, plan)
-	if err := e.learnFiles(ctx, state); err != nil {
-		return nil, err
-	}
 	e.tainted = maps.Clone(e.known)
 	err = manifests.EachLive(ctx, t, state.Current(), manifests.Bare, func(entry manifests.Entry) error {
 		if file := entry.DataFile(); file.ContentType() == iceberg.EntryContentData {
@@ -86,6 +89,7 @@ func Plan(ctx context.Context, t *icetable.Table, job *format.Job, record *repor
 func (e *Erasure) expiryOptions(job *format.Job, state *icetable.State) (options expire.Options, err error) {
 	e.policy, options, err = e.admit(job, state)
 	options.EraseBefore = &e.start
+	options.WasOnMain = e.wasOnMain
 	return options, err
 }
 
@@ -113,11 +117,26 @@ func (e *Erasure) learnFiles(ctx context.Context, state *icetable.State) error {
 	if err != nil {
 		return err
 	}
+	e.learnAncestors(state.Current(), snapshots)
 	named, err := orphans.Named(ctx, e.table, snapshots)
 	for _, recorded := range slices.AppendSeq(statistics, maps.Keys(named)) {
 		e.known[recorded] = true
 	}
 	return err
+}
+
+func (e *Erasure) learnAncestors(head *metadata.Snapshot, snapshots []*metadata.Snapshot) {
+	byID := map[int64]*metadata.Snapshot{}
+	for _, snapshot := range snapshots {
+		byID[snapshot.ID] = snapshot
+	}
+	for head != nil && head.ParentID != nil {
+		parent := *head.ParentID
+		e.wasOnMain[parent] = true
+		head = byID[parent]
+		// This ends the walk where damaged parents form a loop.
+		delete(byID, parent)
+	}
 }
 
 // orphanRetention is never short, whatever the policy allows a vacuum.
