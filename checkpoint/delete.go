@@ -2,7 +2,9 @@ package checkpoint
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 
@@ -105,25 +107,61 @@ func (d *deleter) deleteOthers(ctx context.Context) error {
 func isSidecar(file logFile) bool { return path.Dir(file.name) == logdir.Sidecars }
 
 // unneededSidecars lists the log again, now that the expired checkpoints have gone. Some may have
-// stayed, and a new one may have reused their sidecars. A writer that comes later still finds them gone.
+// stayed, and a new one may have reused their sidecars, or be about to. A writer that comes later still finds them gone.
 func (d *deleter) unneededSidecars(ctx context.Context) ([]logFile, error) {
 	sidecars := slices.DeleteFunc(slices.Clone(d.expired.others), func(file logFile) bool { return !isSidecar(file) })
 	if len(sidecars) == 0 {
 		return nil, nil
 	}
+	// These are listed before the log, so that a checkpoint which appears meanwhile shows in one of the two.
+	young, err := d.youngSidecars(ctx)
+	if err != nil {
+		return nil, err
+	}
 	listing, err := logdir.List(ctx, d.state.Table.Store, 0)
 	if err != nil {
 		return nil, err
 	}
-	planned := map[string]bool{}
-	for _, f := range d.listing {
-		planned[f.Name()] = f.Version >= d.start
-	}
-	needed, isKnown := d.sidecarsNamedIn(ctx, listing.Without(func(f logdir.File) bool { return planned[f.Name()] }))
+	needed, isKnown := d.sidecarsNamedIn(ctx, listing)
 	if !isKnown {
 		return nil, ctx.Err()
 	}
+	for _, f := range young {
+		if !needed[f.Name()] {
+			d.warn(fmt.Sprintf("no sidecar was deleted, since a checkpoint of version %d may be on its way and reuse any of them; "+
+				"they go once it is there, or within two days", f.Version))
+			return nil, nil
+		}
+	}
 	return slices.DeleteFunc(sidecars, func(file logFile) bool { return needed.covers(path.Base(file.name)) }), nil
+}
+
+// youngSidecars returns those that are named as ours are, for a version that stays. A
+// writer stores at least one before it looks for the checkpoint whose sidecars it reuses.
+func (d *deleter) youngSidecars(ctx context.Context) ([]logdir.File, error) {
+	entries, err := d.state.Table.Store.List(ctx, logdir.Sidecars, "")
+	if err != nil {
+		return nil, err
+	}
+	var young []logdir.File
+	for _, entry := range entries {
+		// Ours have names of the same form as a checkpoint with a UUID.
+		f := logdir.Classify(entry)
+		if f.Kind != logdir.UUIDCheckpoint || f.Version < d.start {
+			continue
+		}
+		info, err := entry.Info()
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !info.ModTime().Before(d.midnightADayAgo()) {
+			young = append(young, f)
+		}
+	}
+	return young, nil
 }
 
 func (d *deleter) deleteInBatches(ctx context.Context, files []logFile) error {

@@ -56,7 +56,7 @@ func (d *draft) useSidecars(ctx context.Context, dryRun bool) error {
 		return err
 	}
 	d.sidecars = &sidecarWriter{state: d.state, layout: layout, dryRun: dryRun}
-	d.tags = checkpointTags{Layout: layout.fingerprint(), CommitSizes: commitSizesOf(commits)}
+	d.tags = checkpointTags{Layout: layout.fingerprint(), Commits: stampsOf(commits)}
 	if erasing.IsOn(ctx) {
 		// An old sidecar may have what an erasure is to get rid of.
 		return nil
@@ -130,6 +130,11 @@ func (d *draft) writeSidecars(ctx context.Context) ([]action, error) {
 	d.tags.SidecarActions = sum.actions
 	d.tags.SidecarBytes = sum.bytes
 	d.tags.Adds = sum.adds
+	content, err := contentOf(d.state, all)
+	if err != nil {
+		return nil, err
+	}
+	d.tags.Content = content
 
 	actions := []action{{"checkpointMetadata", checkpointMetadata{Version: d.state.Version, Tags: d.tags}}}
 	for _, s := range all {
@@ -145,11 +150,15 @@ func (d *draft) eachFileAction(ctx context.Context, visit func(*delta.FileAction
 		source = d.reuse.rest
 	}
 	return source.Replay(ctx, delta.Tombstones|delta.Details, func(a *delta.FileAction) error {
-		if a.Kind == delta.Remove && removalTime(a) < d.keptFrom {
+		if hasExpired(a, d.keptFrom) {
 			return nil
 		}
 		return visit(a)
 	})
+}
+
+func hasExpired(a *delta.FileAction, keptFrom int64) bool {
+	return a.Kind == delta.Remove && removalTime(a) < keptFrom
 }
 
 // removalTime makes a tombstone without a time as old as can be.

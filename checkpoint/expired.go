@@ -58,9 +58,12 @@ type collector struct {
 	found  expiredFiles
 }
 
+func (c *cleaner) midnightADayAgo() time.Time {
+	return c.state.Table.Clock.Now().Add(-units.Day).UTC().Truncate(units.Day)
+}
+
 func (c *cleaner) collect(ctx context.Context, start int64) (expiredFiles, error) {
-	dayAgo := c.state.Table.Clock.Now().Add(-units.Day).UTC().Truncate(units.Day)
-	finder := collector{cleaner: c, start: start, dayAgo: dayAgo}
+	finder := collector{cleaner: c, start: start, dayAgo: c.midnightADayAgo()}
 	if err := finder.collectCommits(); err != nil {
 		return expiredFiles{}, err
 	}

@@ -2,6 +2,8 @@ package checkpoint
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -12,11 +14,12 @@ import (
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
+	"github.com/maintainer/maintainer/internal/deltalog/ratified"
 	"github.com/maintainer/maintainer/internal/deltalog/record"
 	"github.com/maintainer/maintainer/internal/parquet"
 )
 
-// notedCommits is how many commits a checkpoint notes the size of. A verification looks back as far.
+// notedCommits is how many commits a checkpoint notes. A verification looks back as far.
 const notedCommits = 100
 
 type checkpointMetadata struct {
@@ -33,8 +36,18 @@ type checkpointTags struct {
 	// Layout is the fingerprint of the sidecars' columns and codec.
 	Layout string `json:"maintainer.layout"`
 
-	// CommitSizes are those of the last commits up to the checkpoint, newest first and with commas between.
-	CommitSizes string `json:"maintainer.commitSizes"`
+	// Commits has the stamps of the last commits up to the checkpoint, newest first and with commas between.
+	Commits string `json:"maintainer.commits"`
+
+	// Content is the fingerprint of what the checkpoint's own file says of the table.
+	Content string `json:"maintainer.content"`
+}
+
+// contentOf covers all that a verification would compare with the commits, but for what is inside the sidecars.
+func contentOf(state *delta.State, all sidecars) (string, error) {
+	hash := sha256.New()
+	err := json.NewEncoder(hash).Encode([]any{state.Version, state.Protocol, state.Metadata, all})
+	return hex.EncodeToString(hash.Sum(nil)[:16]), err
 }
 
 // A previous checkpoint is the one that a state was read from.
@@ -83,6 +96,19 @@ func (p *previous) read(file *parquet.File) error {
 	}
 }
 
+// checkContent finds a checkpoint that no longer reads as it was written, or that is under another version's name.
+func (p *previous) checkContent(ctx context.Context) error {
+	stated, err := p.table.StateAt(ctx, p.version)
+	if err != nil {
+		return err
+	}
+	content, err := contentOf(stated, p.sidecars)
+	if err == nil && content != p.tags.Content {
+		err = errors.New("it has changed since it was written")
+	}
+	return err
+}
+
 // checkCounts finds a checkpoint that has lost actions since it was written.
 func (p *previous) checkCounts(ctx context.Context) error {
 	sum := p.sidecars.totals()
@@ -111,30 +137,34 @@ func (p *previous) checkCommits(ctx context.Context, state *delta.State) error {
 		return errors.New("it is near the end of the log's retention")
 	}
 	// A clean-up may have taken the oldest since.
-	if !strings.HasPrefix(p.tags.CommitSizes+",", commitSizesOf(commits)+",") {
+	if !strings.HasPrefix(p.tags.Commits+",", stampsOf(commits)+",") {
 		return errors.New("its commits have changed")
 	}
 	return nil
 }
 
 // stillNames reports whether the checkpoint is there, and so keeps every clean-up from some sidecars.
-func (p *previous) stillNames(ctx context.Context, wanted sidecars) bool {
+func (p *previous) stillNames(ctx context.Context, wanted sidecars) (bool, error) {
 	named, err := p.table.Sidecars(ctx, logdir.CheckpointName(p.version))
-	return err == nil && !slices.ContainsFunc(wanted, func(s sidecar) bool { return !slices.Contains(named, s.name()) })
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil && !slices.ContainsFunc(wanted, func(s sidecar) bool { return !slices.Contains(named, s.name()) }), err
 }
 
-type sizedCommit struct {
-	size int64
-	time time.Time
+type stampedCommit struct {
+	// stamp changes when the commit's file is written again.
+	stamp string
+	time  time.Time
 }
 
 // recentCommits returns those up to a version, newest first.
-func recentCommits(ctx context.Context, table *delta.Table, version int64) ([]sizedCommit, error) {
+func recentCommits(ctx context.Context, table *delta.Table, version int64) ([]stampedCommit, error) {
 	listing, err := logdir.List(ctx, table.Store, max(version+1-notedCommits, 0))
 	if err != nil {
 		return nil, err
 	}
-	var commits []sizedCommit
+	var commits []stampedCommit
 	for _, commit := range slices.Backward(listing.Commits(version)) {
 		info, err := commit.Info()
 		if errors.Is(err, fs.ErrNotExist) {
@@ -143,15 +173,25 @@ func recentCommits(ctx context.Context, table *delta.Table, version int64) ([]si
 		if err != nil {
 			return nil, err
 		}
-		commits = append(commits, sizedCommit{size: info.Size(), time: info.ModTime()})
+		commits = append(commits, stampedCommit{stamp: stampOf(table, info), time: info.ModTime()})
 	}
 	return commits, nil
 }
 
-func commitSizesOf(commits []sizedCommit) string {
-	var sizes []string
-	for _, commit := range commits {
-		sizes = append(sizes, strconv.FormatInt(commit.size, 10))
+// stampOf has the time as well as the size, since two appends are often as long as each other.
+func stampOf(table *delta.Table, commit fs.FileInfo) string {
+	size := strconv.FormatInt(commit.Size(), 10)
+	if ratified.Of(table.Store).Ratifies() {
+		// Publishing gives a commit another time, and the catalog keeps writers from overwriting it.
+		return size
 	}
-	return strings.Join(sizes, ",")
+	return size + "@" + strconv.FormatInt(commit.ModTime().UnixMilli(), 10)
+}
+
+func stampsOf(commits []stampedCommit) string {
+	var stamps []string
+	for _, commit := range commits {
+		stamps = append(stamps, commit.stamp)
+	}
+	return strings.Join(stamps, ",")
 }

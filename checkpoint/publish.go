@@ -91,9 +91,10 @@ func (w *writer) store(ctx context.Context, create createFunc) (outcome, error) 
 	if err != nil {
 		return outcome{}, fmt.Errorf("write %s: %w", name, err)
 	}
-	// A clean-up deletes checkpoints first, and then the sidecars that no checkpoint names. So if
-	// the previous one is there even now, whoever deletes it will see this one, and spare what it reuses.
-	if w.hasLostPrevious(ctx, d) {
+	// Our clean-up waits for a checkpoint that is on its way, but another engine's does not. It deletes checkpoints
+	// first, so if the previous one is there even now, it will see this one, and spare what that reuses.
+	// A look that fails is no reason to replace a file that readers may have open.
+	if isLost, err := d.hasLostPrevious(ctx); isLost && err == nil {
 		// Deleting the checkpoint is no way out, since the log may already start at it.
 		w.mustReplace = true
 		return outcome{}, w.readAgain(ctx)
@@ -114,15 +115,20 @@ func (w *writer) prepare(ctx context.Context, d *draft, out io.Writer) error {
 	if err := ratified.Of(table.Store).Publish(ctx); err != nil {
 		return err
 	}
-	if w.hasLostPrevious(ctx, d) {
+	// The new sidecars are stored, so a clean-up that deletes the previous checkpoint after this look will see them.
+	if isLost, err := d.hasLostPrevious(ctx); isLost || err != nil {
 		return w.readAgain(ctx)
 	}
 	// A checkpoint of a table that has since been made anew would replace its state.
 	return w.state.Tail().Verify(ctx)
 }
 
-func (w *writer) hasLostPrevious(ctx context.Context, d *draft) bool {
-	return d.reuse != nil && !d.reuse.from.stillNames(ctx, d.reuse.sidecars)
+func (d *draft) hasLostPrevious(ctx context.Context) (bool, error) {
+	if d.reuse == nil {
+		return false, nil
+	}
+	isThere, err := d.reuse.from.stillNames(ctx, d.reuse.sidecars)
+	return !isThere, err
 }
 
 // readAgain returns errOtherState if it succeeds.

@@ -55,6 +55,9 @@ func findReuse(ctx context.Context, state *delta.State, layout string, keptFrom 
 	if from.tags.Layout != layout {
 		return nil, errNoReuse
 	}
+	if err := from.checkContent(ctx); err != nil {
+		return nil, err
+	}
 	if err := from.checkCounts(ctx); err != nil {
 		return nil, err
 	}
@@ -66,7 +69,23 @@ func findReuse(ctx context.Context, state *delta.State, layout string, keptFrom 
 		return nil, err
 	}
 	kept = slices.DeleteFunc(kept, func(s sidecar) bool { return s.Tags.Removes > 0 && s.Tags.OldestRemoval < keptFrom })
-	kept = withoutCrowded(kept)
+	r, err := newReuse(ctx, state, from, withoutCrowded(kept))
+	if err != nil {
+		return nil, err
+	}
+	hasMore, err := hasUnexpired(ctx, r.rest, keptFrom)
+	if err != nil {
+		return nil, err
+	}
+	if hasMore {
+		return r, nil
+	}
+	// Only a new sidecar tells a clean-up that this checkpoint is on its way, so one is written again.
+	smallest := slices.MinFunc(r.sidecars, byActions)
+	return newReuse(ctx, state, from, slices.DeleteFunc(r.sidecars, func(s sidecar) bool { return s == smallest }))
+}
+
+func newReuse(ctx context.Context, state *delta.State, from *previous, kept sidecars) (*reuse, error) {
 	if len(kept) == 0 {
 		return nil, errNoReuse
 	}
@@ -78,10 +97,27 @@ func findReuse(ctx context.Context, state *delta.State, layout string, keptFrom 
 	return &reuse{from: from, sidecars: kept, rest: rest}, nil
 }
 
+// hasUnexpired reports whether a state has any file action that a checkpoint must hold.
+func hasUnexpired(ctx context.Context, state *delta.State, keptFrom int64) (bool, error) {
+	errFound := errors.New("found")
+	err := state.Replay(ctx, delta.Tombstones, func(a *delta.FileAction) error {
+		if hasExpired(a, keptFrom) {
+			return nil
+		}
+		return errFound
+	})
+	if errors.Is(err, errFound) {
+		return true, nil
+	}
+	return false, err
+}
+
+func byActions(a, b sidecar) int { return cmp.Compare(a.actions(), b.actions()) }
+
 // withoutCrowded leaves out the small sidecars that are to be merged. Of those that are not full, each
 // that stays is larger than all smaller ones of its kind together, so their number grows only with the logarithm.
 func withoutCrowded(all sidecars) sidecars {
-	bySize := slices.SortedStableFunc(slices.Values(all), func(a, b sidecar) int { return cmp.Compare(a.actions(), b.actions()) })
+	bySize := slices.SortedStableFunc(slices.Values(all), byActions)
 	type kind struct{ smallerActions, mergeUpTo int64 }
 	kinds := map[bool]*kind{true: {}, false: {}}
 	kindOf := func(s sidecar) *kind { return kinds[s.Tags.Adds > 0] }

@@ -123,6 +123,7 @@ func (w *sidecarWriter) write(ctx context.Context, a *delta.FileAction) (err err
 func (w *sidecarWriter) begin(ctx context.Context) (_ *openSidecar, err error) {
 	s := &openSidecar{file: nowhere{io.Discard}, checksum: crc32.New(castagnoli)}
 	// As with Spark's, the name tells which version a sidecar is from, even once its checkpoint has gone.
+	// A clean-up goes by that to find a checkpoint that is on its way.
 	s.Path = fmt.Sprintf("%020d.checkpoint.%s.parquet", w.state.Version, uuid.NewString())
 	if !w.dryRun {
 		s.file, err = w.state.Table.Store.Create(ctx, s.name())

@@ -390,8 +390,13 @@ func TestTheLoserOfARaceDeletesOnlyItsOwnSidecars(t *testing.T) {
 // a whole checkpoint of version 9, so that a hasty clean-up can take the sidecars of version 8.
 func newContested(t *testing.T) (*tabletest.Table, *delta.State) {
 	table := newV2(t)
+	return table, contest(t, table, func(table *tabletest.Table) { table.Append("a", 1) })
+}
+
+// contest is newContested for a table of version 9, on which change commits once more.
+func contest(t *testing.T, table *tabletest.Table, change func(*tabletest.Table)) *delta.State {
 	table.Clock.Advance(3 * units.Day)
-	table.Append("a", 1)
+	change(table)
 	state := stateOf(t, table.Open(nil))
 	hint := table.Get(logdir.LastCheckpoint)
 	table.Edit(logdir.LastCheckpoint, `"size":`, `"size":1`)
@@ -400,7 +405,7 @@ func newContested(t *testing.T) (*tabletest.Table, *delta.State) {
 	_, err = checkpoint.Write(t.Context(), rivals, false)
 	must(t, err)
 	table.Put(logdir.LastCheckpoint, hint)
-	return table, state
+	return state
 }
 
 var hasty = checkpoint.CleanOptions{Retention: delta.Retention{Period: new(time.Hour), AllowShort: true}}

@@ -121,9 +121,10 @@ func (r *Review) oldVersionOf(entry fs.DirEntry) (int64, bool) {
 // straySidecars returns the old ones that no checkpoint names, as a clean-up leaves them
 // for their first day. An old one that is reused holds only what its later checkpoint should.
 func (r *Review) straySidecars(ctx context.Context) ([]fs.DirEntry, error) {
-	if r.first == 0 || !r.state.Protocol.Has("v2Checkpoint") {
+	if r.first == 0 {
 		return nil, nil
 	}
+	// A table that has dropped the feature v2Checkpoint may still have some.
 	stray, err := r.state.Table.Store.List(ctx, logdir.Sidecars, "")
 	if err != nil {
 		return nil, err

@@ -91,6 +91,10 @@ func TestASidecarThatOutlivesItsCheckpointIsATrace(t *testing.T) {
 	if !review(t, table, logtrace.Progress{}).Holds(trace) {
 		t.Errorf("%v was overlooked", stray)
 	}
+	table.Commit(tabletest.Protocol("deletionVectors"))
+	if !review(t, table, logtrace.Progress{}).Holds(trace) {
+		t.Errorf("%v was overlooked once the table had dropped the feature", stray)
+	}
 	table.Drop(stray...)
 	if r := review(t, table, logtrace.Progress{}); r.Holds(trace) || r.Holds(logtrace.Trace{Version: 3, Time: trace.Time}) {
 		t.Errorf("a trace is said to be in %v", table.Names(logdir.Dir))
