@@ -90,6 +90,8 @@ func TestEveryKindOfFileInTheLogGoes(t *testing.T) {
 	for _, name := range []string{
 		"_sidecars/of-an-old-checkpoint.bin",
 		".tmp/00000000000000000001.json.0f0e",
+		".tmp/00000000000000000002.json",
+		"_autostats/00000000000000000003.0000000000.stats.json",
 		"_staged_commits/00000000000000000002.3a0d65cd-4056-49b8-937b-95f9e3ee90e5.json",
 		"00000000000000000001.00000000000000000003.compacted.json",
 	} {

@@ -61,10 +61,13 @@ type File struct {
 }
 
 // List returns every file under a table, in order. It follows no link.
-func List(ctx context.Context, store storage.Store) ([]File, error) {
+func List(ctx context.Context, store storage.Store) ([]File, error) { return ListUnder(ctx, store, "") }
+
+// ListUnder is List for one folder.
+func ListUnder(ctx context.Context, store storage.Store, folder string) ([]File, error) {
 	var mu sync.Mutex
 	var files []File
-	for level := []string{""}; len(level) > 0; {
+	for level := []string{folder}; len(level) > 0; {
 		var next []string
 		err := parallel.Each(ctx, len(level), sweep.Concurrency, func(ctx context.Context, i int) error {
 			found, folders, err := listFolder(ctx, store, level[i])

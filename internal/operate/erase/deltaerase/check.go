@@ -123,6 +123,8 @@ type logCheck struct {
 func (c *logCheck) judge(name string) (erase.Standing, string) {
 	reason, wasSeen := c.verdicts[name]
 	version, hasVersion := versionIn(name)
+	// A sidecar may outlive the version in its name, and goes by the checkpoints that name it.
+	hasVersion = hasVersion && path.Dir(name) != logdir.Sidecars
 	switch {
 	case reason != "":
 		return erase.Stale, reason

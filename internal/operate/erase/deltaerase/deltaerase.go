@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"time"
 
 	"github.com/maintainer/maintainer/checkpoint"
@@ -19,6 +20,7 @@ import (
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
 	"github.com/maintainer/maintainer/internal/deltalog/logpath"
 	"github.com/maintainer/maintainer/internal/deltalog/presence"
+	"github.com/maintainer/maintainer/internal/deltalog/ratified"
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/observe/reports"
 	"github.com/maintainer/maintainer/internal/operate/erase"
@@ -249,10 +251,47 @@ func (e *Erasure) cleanLog(ctx context.Context, job *format.Job) error {
 		return err
 	}
 	e.record.HistoryFrom = new(e.start.Version)
+	if err := e.deleteEnginesCopies(ctx, job); err != nil {
+		return err
+	}
 	job.Report.Reason = fmt.Sprintf("all before version %d", e.start.Version)
 	if blanked > 0 {
 		job.ReportWork()
 		job.Report.Reason += fmt.Sprintf("; %s blanked", units.Count(blanked, "recent commit"))
 	}
+	return nil
+}
+
+// deleteEnginesCopies deletes what engines keep of the erased versions in folders of their own in
+// the log, as Databricks does statistics. An ordinary clean-up leaves what it does not know.
+func (e *Erasure) deleteEnginesCopies(ctx context.Context, job *format.Job) error {
+	store := e.table.Store
+	files, err := erase.ListUnder(ctx, store, logdir.Dir)
+	if err != nil {
+		return err
+	}
+	var names []string
+	var size int64
+	for _, file := range files {
+		version, hasVersion := versionIn(file.Name)
+		folder := path.Dir(file.Name)
+		isCopy := hasVersion && !file.IsFolder && folder != logdir.Dir && folder != logdir.Sidecars
+		if isCopy && version < e.start.Version && !ratified.Of(store).Needs(version) {
+			names = append(names, file.Name)
+			size += file.Size
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	if err := e.table.Permit(ctx, names); err != nil {
+		return err
+	}
+	if err := store.Delete(ctx, names); err != nil {
+		return err
+	}
+	job.ReportWork()
+	job.Report.Files += int64(len(names))
+	job.Report.Bytes += size
 	return nil
 }
