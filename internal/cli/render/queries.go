@@ -65,7 +65,7 @@ func doubtsOf(found *findings.Findings) []string {
 	add(found.OnUnknownColumns, "scan", "with a filter on a column that the table lacks")
 	add(found.OfNamesakes, "scan", "left out, of a table with this name at another location or in another database")
 	add(found.Read.Undated, "row", "dated by the file, for lack of a time such as 2030-01-07 12:00:00")
-	add(found.Read.Dropped, "scan", "of rare kinds left out, for lack of memory")
+	add(found.Read.Dropped, "scan", "of rare kinds, on any table, left out for lack of memory")
 	return doubts
 }
 

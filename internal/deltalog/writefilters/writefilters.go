@@ -2,6 +2,7 @@
 package writefilters
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -44,7 +45,8 @@ func Read(ctx context.Context, state *delta.State, from int64) (scans []filter.D
 // conditionOf takes Spark's JSON list in its own notation, and delta-rs's SQL.
 func conditionOf(commit *delta.Commit, columns *schema.Schema) filter.Condition {
 	details := provenance.Of(commit.Info)
-	logged := details.Parameter("predicate")
+	// delta-rs has a MERGE's condition under a name of its own.
+	logged := cmp.Or(details.Parameter("mergePredicate"), details.Parameter("predicate"))
 	var texts []string
 	if json.Unmarshal([]byte(logged), &texts) != nil {
 		texts = []string{logged}

@@ -139,26 +139,39 @@ func (in *Inspector) queriesSection() string {
 	return "queries: " + yamlList(paths) + "\n"
 }
 
-// writeQueryAdvice adds the advised keys and Bloom filters to a table's entry in a starter policy.
-func writeQueryAdvice(text *strings.Builder, r *Report) {
-	if r.Queries == nil {
+// writeAdvisedKeys adds them to a table's entry in a starter policy.
+func writeAdvisedKeys(text *strings.Builder, r *Report) {
+	keys := r.advisedKeys
+	if keys == nil {
 		return
 	}
-	if keys := r.advisedKeys; keys != nil {
-		fmt.Fprintf(text, "    # From the queries: %s.\n", comment(r.Queries.Verdict))
-		fmt.Fprintln(text, "    # To let passes follow the queries as they change, write `zorder: {auto: true}` instead.")
-		settings := "by: " + yamlList(keys.By)
-		if keys.Weights != nil {
-			settings += ", weights: [" + strings.ReplaceAll(curves.FormatWeights(keys.Weights), ",", ", ") + "]"
-		}
-		if keys.Curve != curves.ZOrder {
-			settings += ", curve: " + keys.Curve
-		}
-		fmt.Fprintf(text, "    zorder: {%s}\n", settings)
+	fmt.Fprintf(text, "    # From the queries: %s.\n", comment(r.Queries.Verdict))
+	fmt.Fprintln(text, "    # To let passes follow the queries as they change, write `zorder: {auto: true}` instead.")
+	settings := "by: " + yamlList(keys.By)
+	if keys.Weights != nil {
+		settings += ", weights: [" + strings.ReplaceAll(curves.FormatWeights(keys.Weights), ",", ", ") + "]"
 	}
-	if columns := r.Queries.BloomFilters; len(columns) > 0 {
-		fmt.Fprintf(text, "    compact: {bloom_filter: %s} # for equality filters that the order does not serve\n", yamlList(columns))
+	if keys.Curve != curves.ZOrder {
+		settings += ", curve: " + keys.Curve
 	}
+	fmt.Fprintf(text, "    zorder: {%s}\n", settings)
+}
+
+// withBloomFilters returns an entry's lines for the section compact, which may come only once. codecLine may be "" or a comment.
+func withBloomFilters(codecLine string, found *findings.Findings) (lines []string) {
+	const sectionStart = "compact: {"
+	if found != nil && len(found.BloomFilters) > 0 {
+		lines = append(lines, "# The Bloom filters are for equality filters that the order does not serve.")
+		withBloom := sectionStart + "bloom_filter: " + yamlList(found.BloomFilters)
+		if rest, isInForce := strings.CutPrefix(codecLine, sectionStart); isInForce {
+			return append(lines, withBloom+", "+rest)
+		}
+		lines = append(lines, withBloom+"}")
+	}
+	if codecLine != "" {
+		lines = append(lines, codecLine)
+	}
+	return lines
 }
 
 func yamlList(items []string) string {

@@ -88,10 +88,10 @@ func (in *Inspector) writeEntry(text *strings.Builder, r *Report) {
 		fmt.Fprintf(text, "  - catalog: %q\n    table: %q\n", r.Catalog, r.binding.Table.Name.String())
 	}
 	fmt.Fprintf(text, "    preset: %s # %s\n", preset, why)
-	if line := proposedCodec(r.Findings); line != "" {
+	for _, line := range withBloomFilters(proposedCodec(r.Findings), r.Queries) {
 		fmt.Fprintf(text, "    %s\n", line)
 	}
-	writeQueryAdvice(text, r)
+	writeAdvisedKeys(text, r)
 	if r.CommitModes == nil {
 		return
 	}

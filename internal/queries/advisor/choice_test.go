@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/observe/reports"
 	"github.com/maintainer/maintainer/internal/queries/findings"
+	"github.com/maintainer/maintainer/internal/schedule/pass"
 	"github.com/maintainer/maintainer/internal/testutil/icetest"
 	"github.com/maintainer/maintainer/internal/testutil/memstore"
 	"github.com/maintainer/maintainer/internal/testutil/passtest"
@@ -174,8 +176,12 @@ func TestATablesOwnCommitsAreEnough(t *testing.T) {
 	} {
 		s := newScene(t, 8000, 8)
 		s.logs.add("SHOW TABLES")
+		parameter := "predicate"
+		if c.operation == "MERGE" && !strings.HasPrefix(c.predicate, "[") {
+			parameter = "mergePredicate"
+		}
 		s.CommitAs(tabletest.Object{
-			"operation": c.operation, "operationParameters": tabletest.Object{"predicate": c.predicate},
+			"operation": c.operation, "operationParameters": tabletest.Object{parameter: c.predicate},
 			"operationMetrics": tabletest.Object{"numSourceRows": c.sourceRows},
 		})
 		var got string
@@ -232,6 +238,13 @@ func TestAnIcebergTableIsClusteredFromItsQueriesOnce(t *testing.T) {
 	second := sortIn(t, runner.Do(t.Context(), registered, jobs.Order{Job: jobs.ZOrder}))
 	if second.Status != reports.Skipped || !strings.Contains(second.Reason, "every file is clustered by value, id with weights") {
 		t.Errorf("the second sort gave %s: %s", second.Status, second.Reason)
+	}
+	// A pass takes those keys over, and then the ones of a later sort by hand.
+	runner.Pass(t.Context(), registered, pass.Options{})
+	table.Clock.Advance(time.Hour)
+	sortIn(t, runner.Do(t.Context(), withSettings(t, registered, "zorder.by: value,id"), jobs.Order{Job: jobs.ZOrder}))
+	if third := sortIn(t, runner.Pass(t.Context(), registered, pass.Options{})); third.Reason != "every file is clustered by value, id" {
+		t.Errorf("the pass gave %s: %s", third.Status, third.Reason)
 	}
 	if now := second.Queries.Now; !isWithin(chosen.ReadBytes, float64(now.ReadBytes), 0.35) {
 		t.Errorf("predicted %+v, and the sorted files read %+v", chosen.Reads, now)

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// A rewrite reads, sorts and writes every column, and a scan reads only a few. So it is taken to cost as much as this many scans of the same files.
+	// A rewrite reads, sorts and writes every column, and a scan reads only a few.
+	// So it is taken to cost as much as this many scans of the same files.
 	scansPerRewrite = 10
 
 	// A pass changes the keys only if a month's saving repays the rewrite this many times.
@@ -20,8 +21,8 @@ const (
 	// A pattern counts as helped only if it reads less than this share of what it did. A smaller gain may be the simulation's error.
 	clearlyLess = 0.8
 
-	// A change must save the scans that it helps this many times what it costs the others. So it
-	// takes a large shift to change back. It is narrow only for the first keys that a user asks for, and wide soon after a pass's change.
+	// A change must save the scans that it helps this many times what it costs the others, so that only a large
+	// shift can undo it. The margin is narrow for the first keys that a user asks for, and wide soon after a pass's change.
 	firstKeysMargin  = 1.1
 	usualMargin      = 2
 	soonAfterMargin  = 4

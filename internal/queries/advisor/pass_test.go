@@ -1,6 +1,7 @@
 package advisor_test
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -102,6 +103,49 @@ func TestALostOrDamagedRecordCostsNoRewrite(t *testing.T) {
 	s.pass()
 	if got := string(s.Get(tablestate.QueriesFile)); got != newer {
 		t.Errorf("a newer release's file has become %s", got)
+	}
+}
+
+func TestASortGoesOnByItsKeysWhereNoFileCanBeSampled(t *testing.T) {
+	s := newScene(t, 8000, 8)
+	s.ask(100, points(1, "account"))
+	s.pass()
+	s.ask(100, points(1, "account"))
+	for _, add := range s.Live() {
+		s.Drop(add.Path)
+	}
+	if job := s.pass(); job.Status != reports.Skipped || len(job.Warnings) != 1 || !strings.Contains(job.Warnings[0], "no file could be sampled") {
+		t.Errorf("the pass gave %s, and warns %q", job.Status, job.Warnings)
+	}
+}
+
+func TestAFaultInAnyCallLosesNoQueryAndCountsNoneTwice(t *testing.T) {
+	for failing := int64(1); ; failing++ {
+		s := newScene(t, 2000, 3)
+		s.ask(50, points(1, "account"))
+		var calls atomic.Int64
+		fault := func(_ tabletest.Call, proceed func() error) error {
+			if calls.Add(1) == failing {
+				return errors.New("the store is down")
+			}
+			return proceed()
+		}
+		sound := s.logs.store
+		s.logs.store = tabletest.Hooked{Store: sound, Hook: fault}
+		runner := passtest.RunnerFor(s.Open(tabletest.Hooked{Store: s.Store, Hook: fault}))
+		runner.Queries = s.logs.sources()
+		runner.Pass(t.Context(), s.registered(auto), pass.Options{Only: []jobs.Name{jobs.ZOrder}})
+		if calls.Load() < failing {
+			return
+		}
+		s.logs.store = sound
+		s.Clock.Advance(time.Hour)
+		job := s.passWith(s.runner(), pass.Options{Force: true})
+		record, err := tablestate.LoadQueries(t.Context(), s.Store)
+		tabletest.Must(t, err)
+		if !strings.HasSuffix(job.Reason, "clustered by account") || record.Workload.Count() != 50 || record.Unreported != nil {
+			t.Errorf("after a fault in call %d, a pass gave %q, and stored %d scans and %v", failing, job.Reason, record.Workload.Count(), record.Unreported)
+		}
 	}
 }
 

@@ -3,7 +3,6 @@ package advisor
 import (
 	"context"
 
-	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/rewrite/cube"
 	"github.com/maintainer/maintainer/internal/rewrite/engine"
 	"github.com/maintainer/maintainer/internal/table"
@@ -28,21 +27,14 @@ func findShrink(ctx context.Context, rewriter *engine.Rewriter, bins []planner.B
 	if len(files) == 0 {
 		return 1
 	}
-	codec, isAskedFor := parquet.CodecByName(rewriter.Compression)
-	if rewriter.Compression == "" || !isAskedFor {
-		var err error
-		if codec, err = rewriter.CodecOf(ctx, files[0]); err != nil {
-			return 1
-		}
-	}
-	tried, err := rewriter.Try(ctx, files, triedBytes, false, []engine.Way{{Codec: codec, Effort: rewriter.Effort}})
-	if err != nil || tried.StoredBytes == 0 {
+	share, err := rewriter.TryShuffled(ctx, files, triedBytes)
+	if err != nil {
 		return 1
 	}
 	// A trial leaves out the footer, which has about this much for each column.
 	const footerBytesPerColumn = 200
 	footerShare := float64(footerBytesPerColumn*len(rewriter.Schema().Fields)) / float64(rewriter.TargetBytes)
-	return min(float64(tried.Bytes[0])/float64(tried.StoredBytes)*(1+footerShare), 1)
+	return min(share*(1+footerShare), 1)
 }
 
 // filesToTry takes the first unsorted files of the bin that has the most bytes in such files.

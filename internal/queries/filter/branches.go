@@ -43,9 +43,19 @@ func (e *expansion) expand(c Condition) [][]Term {
 func (e *expansion) expandAll(parts []Condition) [][]Term {
 	branches := everyRow()
 	for _, part := range parts {
+		if part.kind == always {
+			continue
+		}
 		alternatives := e.expand(part)
 		if len(branches)*len(alternatives) > maxBranches || len(branches[0])+len(alternatives[0]) > maxTerms {
 			e.isWhole = false
+			continue
+		}
+		if len(alternatives) == 1 {
+			// Most parts are like this, and need no copies.
+			for i := range branches {
+				branches[i] = append(branches[i], alternatives[0]...)
+			}
 			continue
 		}
 		var product [][]Term
@@ -101,7 +111,7 @@ func tidied(terms []Term) []Term {
 	slices.SortStableFunc(terms, func(a, b Term) int {
 		return cmp.Or(slices.Compare(a.Column, b.Column), cmp.Compare(rankOf(a.Op), rankOf(b.Op)))
 	})
-	var kept []Term
+	kept := terms[:0]
 	for _, term := range terms {
 		if len(kept) == 0 || !kept[len(kept)-1].absorb(term) {
 			kept = append(kept, term)
@@ -111,9 +121,9 @@ func tidied(terms []Term) []Term {
 }
 
 // rankOf puts the two ends of a range side by side.
-func rankOf(op Op) int {
-	return slices.Index([]Op{Above, Below, Between, Equal, In, Prefix, NotEqual, IsNull, Join, Function}, op)
-}
+func rankOf(op Op) int { return slices.Index(rankedOps, op) }
+
+var rankedOps = []Op{Above, Below, Between, Equal, In, Prefix, NotEqual, IsNull, Join, Function}
 
 func (t *Term) absorb(next Term) bool {
 	if !slices.Equal(t.Column, next.Column) {

@@ -35,7 +35,7 @@ func joined(by kind, parts []Condition) Condition {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	whole := Condition{kind: by}
+	whole := Condition{kind: by, parts: make([]Condition, 0, len(parts))}
 	for _, part := range parts {
 		if part.kind == by {
 			whole.parts = append(whole.parts, part.parts...)
@@ -67,9 +67,10 @@ func (c Condition) Required() []Term {
 		return []Term{*c.term}
 	}
 	var terms []Term
-	if c.kind == conjunction {
-		for _, part := range c.parts {
-			terms = append(terms, part.Required()...)
+	// No part of a conjunction is a conjunction itself.
+	for _, part := range c.parts {
+		if c.kind == conjunction && part.kind == single {
+			terms = append(terms, *part.term)
 		}
 	}
 	return terms

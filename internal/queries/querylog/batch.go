@@ -21,7 +21,7 @@ const (
 	MaxExamples = 32
 
 	// maxBatchBytes is about the most memory that a batch takes, however much was read.
-	maxBatchBytes = 16 * units.MiB
+	maxBatchBytes = 12 * units.MiB
 
 	// maxAge keeps the weight of a file that is dated 1970 above zero.
 	maxAge = 3650 * units.Day
@@ -172,8 +172,9 @@ func (e Example) memoryBytes() int {
 	const exampleBytes, termBytes, literalBytes = 96, 240, 32
 	size := exampleBytes
 	for _, branch := range e.Branches {
+		size += termBytes * cap(branch)
 		for _, term := range branch {
-			size += termBytes + len(term.Low.Text) + len(term.High.Text)
+			size += len(term.Low.Text) + len(term.High.Text)
 			for _, text := range slices.Concat(term.Column, term.Other) {
 				size += len(text)
 			}

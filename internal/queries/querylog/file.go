@@ -148,8 +148,8 @@ func (r *fileReader) textAt(ctx context.Context, c content, offset int64) (io.Re
 func (r *fileReader) storedFrom(ctx context.Context, c content, offset int64) io.Reader {
 	known := min(offset, int64(len(c.start)))
 	restAt := max(offset, int64(len(c.start)))
-	if r.stored == nil {
-		r.stored = bufio.NewReaderSize(nil, requestBytes)
+	if wanted := int(min(c.stored.Size(), requestBytes)); r.stored == nil || r.stored.Size() < wanted {
+		r.stored = bufio.NewReaderSize(nil, wanted)
 	}
 	r.stored.Reset(contextReader{ctx, io.NewSectionReader(c.stored, restAt, max(c.stored.Size()-restAt, 0))})
 	return io.MultiReader(bytes.NewReader(c.start[known:]), r.stored)

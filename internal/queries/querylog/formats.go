@@ -34,6 +34,7 @@ var (
 	eventLine    = regexp.MustCompile(`^\s*\{.*"Event"\s*:\s*"`)
 	jsonDocument = regexp.MustCompile(`^\s*(\[|\{[ \t]*[\r\n])`)
 	jsonLine     = regexp.MustCompile(`^\s*\{\s*"`)
+	endsInCR     = regexp.MustCompile(`^[^\r\n]*\r+[^\r\n]`)
 	csvName      = regexp.MustCompile(`(?i)\.[ct]sv(\.\w+)?$`)
 	sqlName      = regexp.MustCompile(`(?i)\.sql(\.\w+)?$`)
 )
@@ -43,12 +44,14 @@ func (r *fileReader) formatOf(name string, head []byte) (format, error) {
 	switch {
 	case bytes.IndexByte(head, 0) >= 0:
 		return format{}, errors.New("it is no text; save it as UTF-8")
+	case endsInCR.Match(head) && !sqlName.MatchString(name) && !jsonDocument.Match(head):
+		return format{}, errors.New("its lines end in a carriage return alone; save it with the line ends of Unix or Windows")
 	case eventLine.Match(head):
-		return format{read: r.byLines(r.addEvent)}, nil
+		return format{read: r.byLines(r.addEvent, true)}, nil
 	case jsonDocument.Match(head):
 		return format{read: r.needingQueries(r.readDocument), isWhole: true}, nil
 	case jsonLine.Match(head):
-		return format{read: r.needingQueries(r.byLines(r.addJSON))}, nil
+		return format{read: r.needingQueries(r.byLines(r.addJSON, false))}, nil
 	case sqlName.MatchString(name) || len(bytes.TrimSpace(head)) == 0:
 		return format{read: r.readSQL}, nil
 	}
@@ -74,7 +77,8 @@ func (r *fileReader) needingQueries(read func(io.Reader) (int64, error)) func(io
 }
 
 // byLines calls add for each line, which reports whether it was valid.
-func (r *fileReader) byLines(add func(line []byte) (isValid bool)) func(io.Reader) (int64, error) {
+// A last line that is cut short is read again once the file has grown. In a live log that is no fault.
+func (r *fileReader) byLines(add func(line []byte) (isValid bool), mayBeLive bool) func(io.Reader) (int64, error) {
 	return func(text io.Reader) (done int64, _ error) {
 		lines := bufio.NewReaderSize(text, headBytes)
 		for {
@@ -83,14 +87,13 @@ func (r *fileReader) byLines(add func(line []byte) (isValid bool)) func(io.Reade
 				return done, err
 			}
 			isValid := len(bytes.TrimSpace(r.line)) == 0 || add(r.line)
-			if err != nil && !isValid {
-				// The rest of the last line may yet be written.
-				return done, nil
-			}
-			if !isValid {
+			isCutShort := err != nil && !isValid
+			if !isValid && (!isCutShort || !mayBeLive) {
 				r.batch.NotUnderstood++
 			}
-			done += size
+			if !isCutShort {
+				done += size
+			}
 			if err != nil {
 				return done, nil
 			}
@@ -116,7 +119,7 @@ func (r *fileReader) readLine(lines *bufio.Reader) (size int64, _ error) {
 func (r *fileReader) addEvent(line []byte) (isValid bool) {
 	if !sparkplan.IsStart(line) {
 		// A line that is cut before the event's name must be read again. One that is too long is of no interest.
-		return bytes.HasSuffix(line, []byte("\n")) || len(line) > headBytes
+		return bytes.HasSuffix(line, []byte("\n")) || len(line) > maxRecordBytes-headBytes
 	}
 	scans, at, err := sparkplan.Scans(line)
 	if at.UnixMilli() <= 0 {

@@ -67,9 +67,10 @@ func listAll(ctx context.Context, paths []string, open Opener) []listing {
 func list(ctx context.Context, location string, open Opener) ([]file, error) {
 	single, info := findFile(ctx, location, open)
 	switch {
-	case info != nil && info.Mode().IsRegular():
+	// Some object stores show a folder as an empty file.
+	case info != nil && info.Mode().IsRegular() && info.Size() > 0:
 		return []file{single}, nil
-	case info != nil && !info.IsDir():
+	case info != nil && !info.IsDir() && !info.Mode().IsRegular():
 		return nil, errors.New("it is a pipe or a device; save the queries in a file")
 	}
 	store, err := open(ctx, location)
@@ -77,6 +78,9 @@ func list(ctx context.Context, location string, open Opener) ([]file, error) {
 		return nil, err
 	}
 	files, err := listFolder(ctx, store, location, "", nil)
+	if len(files) == 0 && info != nil && !info.IsDir() {
+		return []file{single}, nil
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/maintainer/maintainer/internal/queries/querylog"
+	"github.com/maintainer/maintainer/internal/store"
+	"github.com/maintainer/maintainer/internal/store/storekit"
 	"github.com/maintainer/maintainer/internal/testutil/fuzztest"
+	"github.com/maintainer/maintainer/internal/testutil/storetest"
 	"github.com/maintainer/maintainer/internal/testutil/tabletest"
 	"github.com/maintainer/maintainer/internal/text/units"
 	"github.com/maintainer/maintainer/storage"
@@ -171,6 +174,8 @@ func TestTheWrongFileIsNamedWithItsCause(t *testing.T) {
 		"bare.csv":     {`"1","` + one + `"`, "no header names a column of SQL text"},
 		"other.jsonl":  {`{"message":"hello"}` + "\n", "nothing in it was understood"},
 		"redacted.csv": {"statement_text\n<REDACTED>\n", "1 not understood"},
+		"mac.csv":      {"query\r" + one + "\r", "carriage return alone"},
+		"cut.jsonl":    {`{"sql": "` + one + `"}` + "\n" + `{"sql": "secret`, "1 of id =, 1 not understood"},
 		"cut.json":     {`[{"sql": "` + one + `"}, {"sql": "secret`, "1 of id =, its JSON is cut short"},
 		"open.csv":     {"query\n\"" + strings.Repeat("secret ", 2<<20), "lacks a closing quote"},
 		"broken.lz4":   {fixture(t, "events.lz4")[:30] + strings.Repeat("\xff", 400), "damaged"},
@@ -251,6 +256,27 @@ func TestTablesShareOneReading(t *testing.T) {
 	}
 }
 
+func TestAFileAPrefixAndABucketAreReadFromAnObjectStore(t *testing.T) {
+	endpoint, bucket := storetest.S3(t, nil)
+	open := func(ctx context.Context, location string) (storage.Store, error) {
+		return store.Open(ctx, location, store.Config{Endpoint: endpoint})
+	}
+	root, err := open(t.Context(), "s3://"+bucket)
+	tabletest.Must(t, err)
+	tabletest.Must(t, storekit.WriteFile(t.Context(), root, "logs/a.sql", []byte(one)))
+	tabletest.Must(t, storekit.WriteFile(t.Context(), root, "logs/eventlog_v2_app/events_1_app.zstd", []byte(fixture(t, "events.zstd"))))
+	for path, want := range map[string]string{
+		"": "3 of id =", "/logs": "3 of id =", "/logs/": "3 of id =", "/logs/a.sql": "1 of id =",
+		"/log": "there is no such file, and no folder with files in it",
+	} {
+		batch, err := new(querylog.Library).Read(t.Context(), []string{"s3a://" + bucket + path}, open, nil, now)
+		tabletest.Must(t, err)
+		if got := summary(batch); got != want {
+			t.Errorf("%q gives %q, want %q", path, got, want)
+		}
+	}
+}
+
 func TestOlderQueriesCountLess(t *testing.T) {
 	f := newFolder(t)
 	f.write("h.csv", "start_time,query\n2030-01-01 00:00:00.000 UTC,"+one+"\n2029/12/18,"+one+"\n01/02/2030,"+one+"\n")
@@ -292,6 +318,20 @@ func TestRareShapesGiveWayWhenMemoryRunsOut(t *testing.T) {
 	batch := f.want("300 of id =")
 	if kept := len(batch.All()) - 1; batch.Dropped == 0 || kept+batch.Dropped != 30_000 {
 		t.Errorf("%d scans were kept and %d dropped", kept, batch.Dropped)
+	}
+}
+
+func BenchmarkReading(b *testing.B) {
+	for name, text := range map[string]string{"events": event(1), "q.sql": one + ";\n", "h.jsonl": `{"query":"` + one + `"}` + "\n"} {
+		b.Run(name, func(b *testing.B) {
+			f := newFolder(b)
+			f.write(name, strings.Repeat(text, 20_000))
+			b.SetBytes(int64(20_000 * len(text)))
+			for b.Loop() {
+				f.cursor = nil
+				f.read()
+			}
+		})
 	}
 }
 

@@ -1,17 +1,10 @@
 package simulate
 
 import (
-	"math"
 	"math/bits"
 	"slices"
 
 	"github.com/maintainer/maintainer/internal/rewrite/curves"
-)
-
-// A sort may end a file anywhere between these shares of the target size.
-const (
-	leastFill = 0.8
-	mostFill  = 1.25
 )
 
 const (
@@ -25,14 +18,17 @@ const (
 
 // The order of rows changes their size, and a few percent decide whether files end at the edges of
 // cells. So a prediction is the mean over these sizes, and no layout wins by a fit that is only luck.
-var sizeErrors = []float64{0.92, 1, 1.08}
+var sizeErrors = []float64{0.95, 1, 1.05}
 
 // scratch is the memory that one prediction leaves to the next.
 type scratch struct {
 	keys, spare []uint64
 	ranks       [][]uint16
 	boxes       []span
-	ends        []int
+
+	// ends are where the files end among the keys, and rowsBefore has the evened count of the rows before each key.
+	ends       []int
+	rowsBefore []float64
 }
 
 // Predict returns what the workload would read under a layout, whose keys must have been sampled.
@@ -54,14 +50,10 @@ func (s *Simulation) Predict(layout Layout) Reads {
 			continue
 		}
 		s.scratch.sort(sample, columns, curve)
-		for _, sizeError := range sizeErrors {
-			s.scratch.cut(float64(sample.rows) / (sample.outputs * sizeError))
-			s.scratch.findBounds(sample)
-			for _, p := range sample.probes {
-				weight := sample.weight * p.weight
-				read[p.pattern] += weight * s.scratch.shareRead(p, len(sample.box))
-				reached[p.pattern] += weight
-			}
+		for i, share := range s.scratch.sharesRead(sample) {
+			p := sample.probes[i]
+			read[p.pattern] += sample.weight * p.weight * share
+			reached[p.pattern] += sample.weight * p.weight
 		}
 	}
 	predicted := slices.Clone(s.Now)
@@ -74,6 +66,28 @@ func (s *Simulation) Predict(layout Layout) Reads {
 		}
 	}
 	return predicted
+}
+
+// sharesRead returns, for each of a sorted sample's probes, the share of the cube that it reads.
+func (s *scratch) sharesRead(sample *cubeSample) []float64 {
+	means := make([]float64, len(sample.probes))
+	shares := make([]float64, len(sample.probes))
+	s.evenOut(float64(sample.rows) / sample.outputs)
+	var lastEnds []int
+	for _, sizeError := range sizeErrors {
+		s.cut(float64(sample.rows) / (sample.outputs * sizeError))
+		if !slices.Equal(s.ends, lastEnds) {
+			lastEnds = slices.Clone(s.ends)
+			s.findBounds(sample)
+			for i, p := range sample.probes {
+				shares[i] = s.shareRead(p, len(sample.box))
+			}
+		}
+		for i, share := range shares {
+			means[i] += share / float64(len(sizeErrors))
+		}
+	}
+	return means
 }
 
 // sort puts a sample's keys in order. A nil curve is a linear sort.
@@ -168,26 +182,6 @@ func numberCells(keys []uint64) {
 	}
 }
 
-// cut ends each file where a sort would: at the edge of the largest cell that leaves it near the target size.
-func (s *scratch) cut(rowsPerFile float64) {
-	// A cell's share of a sample is often off by this many rows, and must not miss an edge for that alone.
-	noise := math.Sqrt(rowsPerFile) / 2
-	least := max(int(leastFill*rowsPerFile-noise), 1)
-	most := max(int(mostFill*rowsPerFile+noise), least)
-	s.ends = s.ends[:0]
-	for from := 0; len(s.keys)-from > most; {
-		low, high := from+least, from+most
-		from = (low + high) / 2
-		if differing := bits.Len64(s.keys[low-1] ^ s.keys[high]); differing > rowBits {
-			edge := s.keys[high] >> (differing - 1) << (differing - 1)
-			offset, _ := slices.BinarySearch(s.keys[low:high], edge)
-			from = low + offset
-		}
-		s.ends = append(s.ends, from)
-	}
-	s.ends = append(s.ends, len(s.keys))
-}
-
 // findBounds gives each file the cube's own bounds in the columns that were not sampled.
 func (s *scratch) findBounds(sample *cubeSample) {
 	s.boxes = s.boxes[:0]
@@ -220,12 +214,14 @@ func spanOf(codes []int32, keys []uint64) span {
 }
 
 func (s *scratch) shareRead(p *probe, columns int) float64 {
-	rows, from := 0, 0
+	var rows float64
+	from := 0
 	for i, end := range s.ends {
-		if p.reads(s.boxes[i*columns : (i+1)*columns]) {
-			rows += end - from
+		bounds := s.boxes[i*columns : (i+1)*columns]
+		if !p.isRuledOut(bounds) && p.reads(bounds) {
+			rows += s.rowsBefore[end] - s.rowsBefore[from]
 		}
 		from = end
 	}
-	return float64(rows) / float64(len(s.keys))
+	return rows / float64(len(s.keys))
 }

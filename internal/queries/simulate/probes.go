@@ -35,6 +35,31 @@ type probe struct {
 
 	// branches are an OR of ANDs. Nil reads everything.
 	branches [][]test
+
+	// A probe of one branch reads no file that lies outside this span of that column. Its narrowest test gives them.
+	narrowColumn int
+	narrowSpan   span
+	isNarrowed   bool
+}
+
+// isRuledOut is a quick check, which settles most files.
+func (p *probe) isRuledOut(bounds box) bool {
+	return p.isNarrowed && (bounds[p.narrowColumn].low > p.narrowSpan.high || bounds[p.narrowColumn].high < p.narrowSpan.low)
+}
+
+func (p *probe) narrow() {
+	if len(p.branches) != 1 {
+		return
+	}
+	width := func(s span) int { return int(s.high) - int(s.low) }
+	for _, t := range p.branches[0] {
+		whole := span{low: t.spans[0].low, high: t.spans[len(t.spans)-1].high}
+		if !p.isNarrowed || width(whole) < width(p.narrowSpan) {
+			p.narrowColumn = t.column
+			p.narrowSpan = whole
+			p.isNarrowed = true
+		}
+	}
 }
 
 // A test asks for some codes of a column. Its spans are in ascending order.
@@ -141,6 +166,7 @@ func (m *model) drawProbe(pattern *workload.Pattern, columns []int, example []wo
 		}
 		p.branches = append(p.branches, tests)
 	}
+	p.narrow()
 	return p
 }
 

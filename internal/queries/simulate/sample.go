@@ -31,7 +31,7 @@ const (
 	// One row in so many is kept, within these limits for each new file, and for the whole sample.
 	rowsPerSampled     = 8
 	leastRowsPerOutput = 64
-	maxRowsPerOutput   = 256
+	maxRowsPerOutput   = 128
 	leastSampledRows   = 8192
 	maxSampledRows     = 1 << 16
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/maintainer/maintainer/internal/parquet"
@@ -94,7 +95,8 @@ func (m *model) sightings(i int) []sighting {
 
 // newScale sets the codes of the sightings, and returns the mass of each code.
 func newScale(seen []sighting) (_ *scale, masses []float64) {
-	s := new(scale)
+	s := &scale{values: make([]table.Bound, 0, len(seen))}
+	masses = make([]float64, 0, len(seen))
 	var sampled, equalPairs, ofThisValue float64
 	for _, i := range sortedOrder(seen) {
 		next := &seen[i]
@@ -118,25 +120,20 @@ func newScale(seen []sighting) (_ *scale, masses []float64) {
 	return s, masses
 }
 
-// sortedOrder sorts by a number that keeps the order, and looks at the values only where that is equal.
-func sortedOrder(seen []sighting) []int32 {
-	type entry struct {
-		key   uint64
-		index int32
-	}
-	entries := make([]entry, len(seen))
+// sortedOrder sorts numbers that have a value's first bits above its index, and compares whole values only where those bits are equal.
+func sortedOrder(seen []sighting) []uint64 {
+	indexMask := uint64(1)<<bits.Len(uint(len(seen))) - 1
+	order := make([]uint64, len(seen))
 	for i := range seen {
-		entries[i] = entry{key: orderKey(seen[i].value), index: int32(i)}
+		order[i] = orderKey(seen[i].value)&^indexMask | uint64(i)
 	}
-	slices.SortFunc(entries, func(a, b entry) int {
-		if a.key != b.key {
-			return cmp.Compare(a.key, b.key)
+	slices.Sort(order)
+	for from, to := 0, 0; from < len(order); from = to {
+		firstBits := order[from] &^ indexMask
+		for ; to < len(order) && order[to]&^indexMask == firstBits; to++ {
+			order[to] &= indexMask
 		}
-		return bytes.Compare(seen[a.index].value.Text, seen[b.index].value.Text)
-	})
-	order := make([]int32, len(entries))
-	for i, e := range entries {
-		order[i] = e.index
+		slices.SortFunc(order[from:to], func(a, b uint64) int { return compareBounds(seen[a].value, seen[b].value) })
 	}
 	return order
 }

@@ -14,8 +14,8 @@ const (
 	maxKeys = 4
 
 	// A layout must read this much less, for each key, weight or slower curve that it adds, to be ranked above a plainer one.
-	// That is about the error of a prediction.
-	plainness = 0.01
+	// That allows for the error of a prediction, and for rows in a finer mix compressing worse.
+	plainness = 0.015
 )
 
 // A Prediction is what the workload would read under one layout.
@@ -171,6 +171,7 @@ func (t *search) tryOtherCurves() {
 	}
 	best := t.tried[i].Layout
 	t.try(Layout{Keys: best.Keys, Curve: curves.Hilbert, Weights: best.Weights})
+	t.try(Layout{Keys: best.Keys, Curve: curves.Hilbert})
 	fewestFirst := slices.SortedStableFunc(slices.Values(best.Keys), func(a, b *schema.Field) int {
 		return cmp.Compare(t.columnOf(b).scale.chanceOfEqual, t.columnOf(a).scale.chanceOfEqual)
 	})

@@ -38,12 +38,15 @@ type read struct {
 
 // columnFor returns the table's column that the enclosing query has a name for, or nil.
 func (r *read) columnFor(name []string) (column []string, isGuess bool) {
-	if source, isListed := r.renamed[name[0]]; isListed && source != nil {
+	source, isListed := r.renamed[name[0]]
+	switch {
+	case source != nil:
 		return slices.Concat(source, name[1:]), r.isShared
-	} else if isListed || !r.hasAllColumns {
+	case isListed || !r.hasAllColumns:
 		return nil, false
+	default:
+		return name, r.isShared
 	}
-	return name, r.isShared
 }
 
 // A cte is a query that WITH has named. Each leads on to those that were named before it.

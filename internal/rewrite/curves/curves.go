@@ -82,8 +82,8 @@ func halvedOn(level int, weights []int) []int {
 	return columns
 }
 
-// Turns returns, for each bit of a Z-order from the highest, the column that it halves.
-func Turns(weights []int) []int {
+// turnsOf returns, for each bit of a Z-order from the highest, the column that it halves.
+func turnsOf(weights []int) []int {
 	var turns []int
 	for level := range RankBits {
 		halved := halvedOn(level, weights)
@@ -98,7 +98,7 @@ func Turns(weights []int) []int {
 func interleave(weights []int) []bitMap {
 	maps := make([]bitMap, len(weights))
 	nextBit := make([]int, len(weights))
-	for turn, column := range Turns(weights) {
+	for turn, column := range turnsOf(weights) {
 		maps[column].set(nextBit[column], 1<<(63-turn))
 		nextBit[column]++
 	}

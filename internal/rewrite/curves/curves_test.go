@@ -12,7 +12,7 @@ func TestWeightsShareOutTheBits(t *testing.T) {
 		{[]int{1, 2}, []int{0, 1, 1, 0, 1, 1, 0, 1}},
 		{[]int{4, 2, 1}, []int{0, 1, 0, 2, 0, 1, 0, 0}},
 	} {
-		if got := Turns(c.weights)[:len(c.want)]; !slices.Equal(got, c.want) {
+		if got := turnsOf(c.weights)[:len(c.want)]; !slices.Equal(got, c.want) {
 			t.Errorf("the weights %v take turns as %v, want %v", c.weights, got, c.want)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/internal/table/schema"
@@ -28,11 +29,17 @@ type SampleOrder struct {
 // them column by column, in the file's order, with nil for null. A value is valid during the call.
 func (r *Rewriter) Sample(ctx context.Context, worker *Worker, order SampleOrder, visit func(column int, value []byte)) error {
 	file := entry{File: order.File}
-	in, err := r.openInput(ctx, file)
+	// On a disk, reading only some columns costs less than reading even a small file whole.
+	in, err := r.openFooter(ctx, file, r.remote && r.isSmall(file.Size()))
 	if err != nil {
 		return err
 	}
 	defer in.close()
+	deleted, err := r.dataFiles.ReadDeletedRows(ctx, file.File, in.Rows)
+	if err != nil {
+		return r.fileError(file, err)
+	}
+	in.setDeleted(deleted)
 	// A bin without a queue fetches nothing ahead, which would be every column.
 	bin := &Bin{Rewriter: r, files: []entry{file}, nullable: true, mappings: map[*parquet.Schema]*mapping{}}
 	if err := bin.mapInput(in); err != nil {
@@ -106,4 +113,40 @@ func (w *Window) readRows(worker *Worker, leaf *parquet.Node, rows []int64, visi
 		firstRow += int64(v.Entries)
 		return nil
 	})
+}
+
+// TryShuffled encodes the first rows of some files of one partition in a random order, as a sort leaves
+// all columns but its keys. It returns the share of their size that they keep, and writes nothing.
+func (r *Rewriter) TryShuffled(ctx context.Context, files []*table.File, maxBytes int64) (share float64, err error) {
+	defer parallel.Recover(&err)
+	bin, err := r.openBin(ctx, entries(files), true)
+	if err != nil {
+		return 0, err
+	}
+	err = bin.write(ctx, func(ctx context.Context, bin *Bin) error {
+		neverStop := func(*piece) bool { return false }
+		share, err = bin.shuffledShare(ctx, bin.queue.take(maxBytes, bin.maxReorderedRows(), neverStop))
+		return err
+	})
+	return share, err
+}
+
+func (b *Bin) shuffledShare(ctx context.Context, window *Window) (float64, error) {
+	if window.Rows == 0 {
+		return 1, nil
+	}
+	order := make([]int32, window.Rows)
+	for i, row := range rand.New(rand.NewPCG(1, 1)).Perm(len(order)) {
+		order[i] = int32(row)
+	}
+	makeChunk := (&reorderer{Bin: b}).chunkMaker(window, order)
+	room := NewGroupRoom(math.MaxInt64)
+	err := b.EachLeaf(ctx, new(Costs), func(worker *Worker, leaf *parquet.Node) error {
+		chunk, err := makeChunk(worker, room, leaf)
+		if err == nil {
+			chunk.Release()
+		}
+		return err
+	})
+	return float64(math.MaxInt64-room.left.Load()) / float64(max(window.Bytes, 1)), err
 }

@@ -18,8 +18,8 @@ const declaredKeysWin = "the keys that you or the table declare always win, so -
 // sessionQueries is what a session has learnt from a table's queries. It learns once, however often it plans.
 type sessionQueries struct {
 	// advisor is nil until a sort has needed it.
-	advisor     *advisor.Advisor
-	hasReviewed bool
+	advisor        *advisor.Advisor
+	hasTriedReview bool
 
 	// savedBytes is what readers would save in a month by the last plan.
 	savedBytes int64
@@ -64,10 +64,11 @@ func (s *Session) planSort(ctx context.Context, request planner.Request) (planne
 // planDeclaredSort uses queries only to put first the work that saves readers most.
 func (s *Session) planDeclaredSort(ctx context.Context, request planner.Request) (planner.Rewrite, error) {
 	plan, err := planner.Cluster(request)
-	if err != nil || len(plan.Bins) == 0 || !s.Terms.Scheduled || len(s.runner.Queries.Paths) == 0 {
+	if err != nil || !s.Terms.Scheduled || len(s.runner.Queries.Paths) == 0 {
 		return plan, err
 	}
-	if err := s.learn(ctx, request); err != nil {
+	// It learns even with nothing to sort, since tables share a reading of the logs only while they keep in step.
+	if err := s.learn(ctx, request); err != nil || len(plan.Bins) == 0 {
 		return plan, err
 	}
 	if err := s.reviewIfDue(ctx); err != nil {
@@ -112,16 +113,18 @@ func (s *Session) learn(ctx context.Context, request planner.Request) error {
 
 func (s *Session) reviewIfDue(ctx context.Context) error {
 	learnt := s.queries
-	if learnt.hasReviewed || s.Terms.KeepsStoredKeys || s.Terms.Scheduled && !learnt.advisor.IsReviewDue() {
+	if learnt.hasTriedReview || s.Terms.KeepsStoredKeys || s.Terms.Scheduled && !learnt.advisor.IsReviewDue() {
 		return nil
 	}
-	if err := learnt.advisor.Review(ctx); err != nil {
-		// The next pass must read the same queries again, since only they have the literals for a review.
-		learnt.advisor = nil
-		return err
+	err := learnt.advisor.Review(ctx)
+	learnt.hasTriedReview = true
+	hasKeys := learnt.advisor.Record.Keys != nil || learnt.advisor.HasDeclaredKeys()
+	if err != nil && ctx.Err() == nil && s.Terms.Scheduled && hasKeys {
+		// The sort can go on by those, and sets aside any file that is to blame.
+		learnt.advisor.Warnings = append(learnt.advisor.Warnings, "could not compare layouts: "+reports.ErrorText(err))
+		return nil
 	}
-	learnt.hasReviewed = true
-	return nil
+	return err
 }
 
 func (s *Session) prioritize(ctx context.Context, plan *planner.Rewrite) (err error) {
@@ -144,7 +147,7 @@ func (s *Session) reportQueries(job *format.Job, plan planner.Rewrite, jobErr er
 		return
 	}
 	job.Warn(learnt.Warnings...)
-	if s.queries.hasReviewed {
+	if learnt.Findings.Verdict != "" {
 		job.Report.Queries = &learnt.Findings
 	}
 	change := learnt.Record.Unreported
