@@ -67,10 +67,13 @@ type expiry struct {
 	// started fixes the limit for all the job's plans.
 	started time.Time
 
-	// last is the latest plan, and left the cuts that it could not commit.
+	// last is the latest plan, and left what had to be taken out of it.
 	last   *Plan
-	left   []Cut
+	left   backlog
 	policy policies.Policy
+
+	// overBudget is "" unless the pass cannot afford to split some file, and then says so.
+	overBudget string
 }
 
 // Run expires a table's rows as its policy says, and fills in the job's report.
@@ -98,10 +101,15 @@ func (e *expiry) run(ctx context.Context) error {
 	}
 	if e.job.DryRun {
 		e.reportPlan()
+		e.reportBacklog()
 		return nil
 	}
 	for splits := 0; splits < maxSplits && e.needsSplit(); splits++ {
-		if err := e.split(ctx, notAfter); err != nil {
+		files := e.affordableSplits()
+		if len(files) == 0 {
+			break
+		}
+		if err := e.split(ctx, files, notAfter); err != nil {
 			return err
 		}
 		if err := e.planAgain(ctx); err != nil {
@@ -141,7 +149,10 @@ func (e *expiry) planAgain(ctx context.Context) (err error) {
 	if err := e.checkFormat(); err != nil {
 		return err
 	}
-	return e.checkShare()
+	if err := e.checkShare(); err != nil {
+		return err
+	}
+	return e.postpone(ctx)
 }
 
 // planCommit returns nil where there is nothing to commit.
@@ -149,10 +160,8 @@ func (e *expiry) planCommit(ctx context.Context) (*Plan, error) {
 	if err := e.planAgain(ctx); err != nil {
 		return nil, err
 	}
-	e.left = nil
 	if e.needsSplit() {
-		e.left = e.last.Cuts
-		e.last.Cuts = nil
+		e.leaveCuts()
 	}
 	if e.last.IsEmpty() {
 		return nil, nil

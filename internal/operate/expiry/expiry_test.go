@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/observe/reports"
@@ -237,4 +238,72 @@ func TestAPassGoesOnAfterTheGuard(t *testing.T) {
 		}
 		passtest.ExpectIDs(t, s, 1, 2, 3, 4)
 	})
+}
+
+func TestNumbersInAnotherUnitStay(t *testing.T) {
+	passtest.EachFormat(t, func(t *testing.T, newSubject func() passtest.Subject) {
+		s := newSubject()
+		now := s.Clock().Now()
+		s.Append("a", now.Unix(), now.AddDate(-1, 0, 0).UnixMilli())
+		s.Append("a", now.UnixMilli())
+		report := passtest.Succeed(t, s, nil, expire, "expire.column: id", "expire.format: epoch_millis", "expire.after: 90d", "expire.max_share: 100%")
+		passtest.ExpectIDs(t, s, now.Unix(), now.UnixMilli())
+		if !strings.Contains(fmt.Sprint(report.Warnings), "does not fit epoch_millis") {
+			t.Errorf("it warns %v", report.Warnings)
+		}
+	})
+}
+
+func TestAPassWaitsForWriters(t *testing.T) {
+	passtest.EachFormat(t, func(t *testing.T, newSubject func() passtest.Subject) {
+		s := threeFiles(newSubject())
+		s.Delete(6)
+		lines := []string{"compact.enabled: false", "writer_quiet: 1h", "max_defer: 10m"}
+		only := pass.Options{Only: []jobs.Name{jobs.Expire}}
+		if did := passOver(t, s, only, below(s, 5, lines...)...); did != "expire deferred" || !slices.Contains(s.IDs(), 3) {
+			t.Fatalf("the pass did %q, and left %v", did, s.IDs())
+		}
+		s.Clock().Advance(11 * time.Minute)
+		if did := passOver(t, s, only, below(s, 5, lines...)...); did != "expire done" {
+			t.Errorf("after max_defer the pass did %q", did)
+		}
+		passtest.ExpectIDs(t, s, 5, 7, 8)
+
+		// The next old rows wait afresh.
+		if did := passOver(t, s, only, below(s, 6, lines...)...); did != "expire deferred" {
+			t.Errorf("the pass after that did %q", did)
+		}
+	})
+}
+
+func TestSplitsDrawOnTheBudgetOfAPass(t *testing.T) {
+	for _, s := range []passtest.Subject{passtest.NewDelta(t, false), passtest.NewIceberg(t, 2)} {
+		s.Append("a", 3, 6, 7)
+		s.Append("a", 1, 2, 8)
+		s.Append("b", 0)
+		var largest int64
+		for _, name := range tabletest.Names(t, s.Store(), "") {
+			if strings.HasSuffix(name, ".parquet") {
+				info, err := s.Store().Stat(t.Context(), name)
+				tabletest.Must(t, err)
+				largest = max(largest, info.Size())
+			}
+		}
+		// Whole files cost nothing, and the file with the greatest share of old rows is split first.
+		for _, step := range []struct {
+			budget int64
+			did    string
+			want   []int64
+		}{
+			{1, "expire deferred", []int64{1, 2, 3, 6, 7, 8}},
+			{largest, "expire deferred", []int64{3, 6, 7, 8}},
+			{largest, "expire done", []int64{6, 7, 8}},
+		} {
+			options := pass.Options{Only: []jobs.Name{jobs.Expire}, Budget: pass.NewBudget(step.budget)}
+			if did := passOver(t, s, options, below(s, 5)...); did != step.did {
+				t.Errorf("with %d bytes the pass did %q", step.budget, did)
+			}
+			passtest.ExpectIDs(t, s, step.want...)
+		}
+	}
 }

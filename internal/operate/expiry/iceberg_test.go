@@ -58,3 +58,15 @@ func TestFilesThatWeCannotReadGoWholeOrAreNamed(t *testing.T) {
 		t.Errorf("%d files are left", len(data))
 	}
 }
+
+func TestAFileThatIsListedTwiceStopsTheJob(t *testing.T) {
+	for _, version := range []int{2, 3} {
+		s := passtest.NewIceberg(t, version)
+		s.Append("a", 3, 6)
+		data, _ := s.Table.Entries(s.Table.State().Current())
+		s.Table.Commit(metadata.Append, []iceberg.DataFile{data[0].DataFile()}, nil)
+		report := passtest.Do(t, s, nil, expire, below(s, 5)...)
+		passtest.ExpectIDs(t, s, 3, 3, 6, 6)
+		passtest.ExpectError(t, report, reports.Failed, "twice")
+	}
+}

@@ -3,6 +3,7 @@ package expiry
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -129,9 +130,15 @@ func (p *planner) plan(ctx context.Context, limit *age.Limit, policy policies.Po
 		return nil, err
 	}
 
+	plan := p.planFor(limit, all)
+	return plan, p.checkListedOnce(plan, all)
+}
+
+// planFor takes files that have been judged, and read where they must be.
+func (p *planner) planFor(limit *age.Limit, files []*table.File) *Plan {
 	plan := &Plan{Limit: limit, isExact: true, misfits: p.misfits}
 	var measure measure
-	for _, file := range all {
+	for _, file := range files {
 		cut, wasRead := p.cuts[file]
 		switch {
 		case wasRead:
@@ -146,7 +153,36 @@ func (p *planner) plan(ctx context.Context, limit *age.Limit, policy policies.Po
 		measure.addUnread(file, p.verdicts[file] == age.Goes)
 	}
 	plan.share = measure.share()
-	return plan, nil
+	return plan
+}
+
+// checkListedOnce is needed since a commit names a file by its path, and so cannot tell two entries of one apart.
+func (p *planner) checkListedOnce(plan *Plan, all []*table.File) error {
+	entries := map[string]int{}
+	for _, file := range plan.files() {
+		entries[file.Path()] = 0
+	}
+	for _, file := range all {
+		count, isPlanned := entries[file.Path()]
+		if count > 0 {
+			return fmt.Errorf("no row was deleted: the table lists %s as live twice, which its format forbids", p.table.Snapshot().FileName(file.Path()))
+		}
+		if isPlanned {
+			entries[file.Path()] = 1
+		}
+	}
+	return nil
+}
+
+// files are those that the plan changes.
+func (p *Plan) files() []*table.File { return slices.Concat(p.Whole, filesOf(p.Cuts)) }
+
+func filesOf(cuts []Cut) []*table.File {
+	files := make([]*table.File, len(cuts))
+	for i, cut := range cuts {
+		files[i] = cut.File
+	}
+	return files
 }
 
 func (p *Plan) addWhole(file *table.File) {

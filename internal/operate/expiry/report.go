@@ -67,18 +67,25 @@ func (e *expiry) reportOutcome(version *int64) {
 		e.reportRows()
 		report.Versions = append(report.Versions, *version)
 	}
-	for _, cut := range e.left {
-		report.FilesDeferred++
-		report.BytesDeferred += cut.File.Size()
-	}
-	switch {
-	case len(e.left) > 0:
-		if version == nil {
-			report.Reason = ""
-		}
-		report.Status = reports.Deferred
-		report.AddReason("some files across the limit could not be split before other writers changed them, or the window closed")
-	case len(report.Versions) > 0:
+	if len(report.Versions) > 0 {
 		e.job.ReportWork()
+	}
+	e.reportBacklog()
+}
+
+func (e *expiry) reportBacklog() {
+	if len(e.left.files) == 0 {
+		return
+	}
+	report := e.job.Report
+	if e.last.IsEmpty() {
+		// It is not true that no row is old.
+		report.Reason = ""
+	}
+	report.Status = reports.Deferred
+	report.FilesDeferred = int64(len(e.left.files))
+	report.BytesDeferred = table.SizeOf(e.left.files)
+	for _, reason := range e.left.reasons {
+		report.AddReason(reason)
 	}
 }

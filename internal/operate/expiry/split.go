@@ -15,14 +15,12 @@ import (
 	"github.com/maintainer/maintainer/internal/table"
 )
 
-// split rewrites each file that lies across the limit as files that do not. It changes no row.
-func (e *expiry) split(ctx context.Context, notAfter time.Time) error {
+// split rewrites some files that lie across the limit as files that do not. It changes no row.
+func (e *expiry) split(ctx context.Context, files []*table.File, notAfter time.Time) error {
 	snapshot := e.table.Snapshot()
 	expired := map[*table.File]*roaring.Bitmap{}
-	var files []*table.File
 	for _, cut := range e.last.Cuts {
 		expired[cut.File] = cut.Expired
-		files = append(files, cut.File)
 	}
 	bar := e.job.NewBar(table.SizeOf(files), true)
 	defer bar.Close()

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -374,4 +375,46 @@ func TestRestoreWarnsOfWhatItDiscards(t *testing.T) {
 		}
 		expectFiles(t, s, small)
 	})
+}
+
+func TestFilesThatGoDuringALostRaceStayOut(t *testing.T) {
+	s := compacted(t, passtest.NewDelta(t, false)).(*passtest.Delta)
+	vacuum := passtest.BeforeCommit(func() {
+		s.Table.Drop("part=a/file-0.parquet")
+		s.Append("c", 9)
+	})
+	passtest.Succeed(t, s, vacuum, undo)
+	expectFiles(t, s, "[[1 2 3 4] [5 6] [7 8] [9]]")
+}
+
+func TestAVacuumThatHasBegunWithAShortRetentionCounts(t *testing.T) {
+	for millis, want := range map[any]string{0: merged, "0": merged, units.Day.Milliseconds(): small, nil: small} {
+		s := compacted(t, passtest.NewDelta(t, false)).(*passtest.Delta)
+		parameters := tabletest.Object{"specifiedRetentionMillis": millis}
+		begin := func() {
+			s.Table.CommitAs(tabletest.Object{"operation": "VACUUM START", "operationParameters": parameters})
+		}
+		passtest.Do(t, s, passtest.BeforeCommit(begin), undo)
+		expectFiles(t, s, want)
+	}
+}
+
+func TestTheRetentionMayEndWhileRowsAreCompared(t *testing.T) {
+	s := compacted(t, passtest.NewDelta(t, false))
+	s.Clock().Advance(6 * units.Day)
+	var once sync.Once
+	slow := func(call tabletest.Call, proceed func() error) error {
+		if strings.HasPrefix(call.Method, "Read") && path.Ext(call.Name) == ".parquet" {
+			once.Do(func() { s.Clock().Advance(units.Day) })
+		}
+		return proceed()
+	}
+	passtest.ExpectError(t, passtest.Do(t, s, slow, undo, "verify: checksum"), reports.Failed, "--allow-short-retention")
+	expectFiles(t, s, merged)
+}
+
+func TestIcebergFormat1(t *testing.T) {
+	s := compacted(t, passtest.NewIceberg(t, 1))
+	passtest.Succeed(t, s, nil, undo)
+	expectFiles(t, s, small)
 }

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -26,12 +27,24 @@ type Job struct {
 	// CommitsEnd returns the time from which work that starts now may not commit, or zero.
 	CommitsEnd func() time.Time
 
+	// Limits are set for an expiry, which makes its own plans.
+	Limits Limits
+
 	// NewBar shows progress through an amount of bytes, or else of files.
 	NewBar func(total int64, inBytes bool) Bar
 
 	// Report starts as skipped. The runner adds the error, the time and the traffic.
 	Report      *reports.Job
 	TableReport *reports.Table
+}
+
+// Limits say which files a job may change now, and give the reasons for which any others must wait.
+type Limits interface {
+	// Postpone leaves out the files of partitions in which other writers are at work.
+	Postpone(ctx context.Context, snapshot table.Snapshot, policy policies.Policy, files []*table.File) (allowed []*table.File, reasons []string, _ error)
+
+	// Afford draws on the bytes that a pass may rewrite, for as many files as fit, in their order.
+	Afford(files []*table.File) (allowed []*table.File, reason string)
 }
 
 // A Bar shows one job's progress.

@@ -156,16 +156,6 @@ func (s *Session) work(ctx context.Context, job *format.Job) error {
 	}
 }
 
-// expire is held to a pass's memory and time as a rewrite is, since it lists files and may rewrite some.
-func (s *Session) expire(ctx context.Context, job *format.Job) error {
-	if _, err := s.LoadFiles(ctx); err != nil {
-		return err
-	}
-	ctx, stop := s.Terms.Supervisor.Watch(ctx)
-	defer stop()
-	return jobs.DeferralOr(ctx, s.Table.Run(ctx, job))
-}
-
 // confirmName looks a table up again before each batch of deletes. Once a table is
 // dropped or pointed elsewhere, its folder may be another's, or be kept for an undrop.
 func (s *Session) confirmName(ctx context.Context, deletes []string) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/schedule/tablestate"
 	"github.com/maintainer/maintainer/internal/store"
+	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/planner"
 	"github.com/maintainer/maintainer/policies"
 )
@@ -67,6 +68,9 @@ type Supervisor interface {
 	// Claim cuts a plan that is about to run down to what can be afforded.
 	Claim(job jobs.Name, plan *planner.Rewrite) []Backlog
 
+	// Afford is Claim for files that are rewritten one by one. The reason is "" where all of them fit.
+	Afford(files []*table.File) (allowed []*table.File, reason string)
+
 	// Watch returns the context for running a plan. To stop it without a failure, the cause is a jobs.Deferral.
 	Watch(ctx context.Context) (_ context.Context, stop func())
 }
@@ -81,6 +85,8 @@ func (unsupervised) FooterCheck() tablestate.FooterCheck         { return tables
 func (unsupervised) RecordFooterCheck(tablestate.FooterCheck)    {}
 func (unsupervised) Claim(jobs.Name, *planner.Rewrite) []Backlog { return nil }
 
+func (unsupervised) Afford(files []*table.File) ([]*table.File, string) { return files, "" }
+
 func (unsupervised) Postpone(context.Context, jobs.Name, *planner.Rewrite, bool) ([]Backlog, error) {
 	return nil, nil
 }
@@ -93,6 +99,8 @@ func (unsupervised) Watch(ctx context.Context) (context.Context, func()) {
 type unlimited struct{ Supervisor }
 
 func (unlimited) Claim(jobs.Name, *planner.Rewrite) []Backlog { return nil }
+
+func (unlimited) Afford(files []*table.File) ([]*table.File, string) { return files, "" }
 
 func (unlimited) Postpone(context.Context, jobs.Name, *planner.Rewrite, bool) ([]Backlog, error) {
 	return nil, nil

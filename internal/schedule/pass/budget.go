@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/maintainer/maintainer/internal/schedule/jobrunner"
+	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/internal/text/units"
 	"github.com/maintainer/maintainer/planner"
 )
@@ -105,4 +106,25 @@ func (b *Budget) claim(plan *planner.Rewrite) jobrunner.Backlog {
 	backlog := jobrunner.BacklogOf(rest.Bins, reason)
 	backlog.OverBudget = backlog.Files > 0
 	return backlog
+}
+
+// claimFiles pays for as many files as it can, in their order, and says why it leaves any.
+func (b *Budget) claimFiles(files []*table.File) (paid []*table.File, reason string) {
+	if b == nil {
+		return files, ""
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, file := range files {
+		switch {
+		case file.Size() <= b.left:
+			b.left -= file.Size()
+			paid = append(paid, file)
+		case file.Size() > b.total:
+			reason = fmt.Sprintf("some files are too large for limits.rewrite_per_run of %s", units.Size(b.total))
+		case reason == "":
+			reason = fmt.Sprintf("the rest does not fit in limits.rewrite_per_run of %s", units.Size(b.total))
+		}
+	}
+	return paid, reason
 }

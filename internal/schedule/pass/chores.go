@@ -58,6 +58,10 @@ func (c expireChore) Decide(context.Context) (*due.Decision, error) {
 
 func (c expireChore) Finish(_ context.Context, _ due.Decision, report *reports.Job, jobErr error) error {
 	c.turn.recordCommits(report)
+	if report.Status == reports.Done {
+		// Rows keep growing old, so a partition that was overdue once would otherwise never wait again.
+		c.turn.State.SetWaiting(jobs.Expire, nil)
+	}
 	return jobErr
 }
 

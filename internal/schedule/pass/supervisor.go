@@ -9,6 +9,7 @@ import (
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/schedule/jobrunner"
 	"github.com/maintainer/maintainer/internal/schedule/tablestate"
+	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/internal/text/units"
 	"github.com/maintainer/maintainer/planner"
 )
@@ -120,6 +121,10 @@ func (s supervisor) Claim(job jobs.Name, plan *planner.Rewrite) []jobrunner.Back
 	}
 	t.noteAttempt(job, *plan, t.options.Budget.warningOf(tooLarge))
 	return []jobrunner.Backlog{tooLarge, unaffordable}
+}
+
+func (s supervisor) Afford(files []*table.File) ([]*table.File, string) {
+	return s.turn.options.Budget.claimFiles(files)
 }
 
 func (s supervisor) Watch(ctx context.Context) (context.Context, func()) {

@@ -59,6 +59,9 @@ type Limit struct {
 	isCount    bool
 	firstYoung int64
 
+	// epochPerSecond is 0 unless the column has plain numbers that count from 1970.
+	epochPerSecond int64
+
 	pattern *predicate.PeriodPattern
 }
 
@@ -95,12 +98,27 @@ func earliestWallClock(instant time.Time) time.Time {
 func (l *Limit) Classify(value []byte) Class {
 	switch {
 	case l.isCount:
-		return oldIf(parquet.Integer(value) < l.firstYoung)
+		count := parquet.Integer(value)
+		if l.mayBeInAnotherUnit(count, count) {
+			return Unfit
+		}
+		return oldIf(count < l.firstYoung)
 	case l.pattern != nil:
 		return l.classifyByPattern(l.Spell(value))
 	default:
 		return l.classifyISO(string(value))
 	}
+}
+
+// mayBeInAnotherUnit reports whether a range of plain numbers has one that is unlikely to count what the format says.
+// Today's time in a coarser unit falls in 1970, and in a finer one after the year 9999.
+func (l *Limit) mayBeInAnotherUnit(least, greatest int64) bool {
+	if l.epochPerSecond == 0 {
+		return false
+	}
+	hasCoarserUnit := l.epochPerSecond > 1
+	year := firstTrustedSecond * l.epochPerSecond
+	return hasCoarserUnit && least < year && greatest > -year || greatest/l.epochPerSecond > lastTrustedSecond
 }
 
 // ClassifyText takes a partition's value as its table spells it.
@@ -110,8 +128,8 @@ func (l *Limit) ClassifyText(text string) Class {
 	case err != nil:
 		return Unfit
 	case l.Type.Logical == parquet.Timestamp && l.Type.UTC:
-		// Older writers leave the zone out.
-		return l.classifyISO(text)
+		// A writer that leaves the zone out may have meant UTC or the rule's zone, so the value must be old in both.
+		return oldIf(l.Classify(value) == Old && l.classifyISO(text) == Old)
 	default:
 		return l.Classify(value)
 	}

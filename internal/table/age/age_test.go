@@ -43,7 +43,9 @@ func TestValues(t *testing.T) {
 		{"instant", "", "UTC", "2030-01-07T12:30:00Z", age.Young},
 		{"instant", "", "Asia/Tokyo", "2030-01-07T12:30:00Z", age.Young},
 		{"instant", "", "UTC", "2030-01-07T13:00:00+01:00", age.Old},
-		{"instant", "", "Asia/Tokyo", "2030-01-07 21:29:59", age.Old},
+		{"instant", "", "Asia/Tokyo", "2030-01-07 12:29:59", age.Old},
+		{"instant", "", "Asia/Tokyo", "2030-01-07 12:30:00", age.Young},
+		{"instant", "", "America/Los_Angeles", "2030-01-07 04:29:59", age.Old},
 		{"instant", "", "America/Los_Angeles", "2030-01-07 04:30:00", age.Young},
 		{"wall clock", "", "UTC", "2030-01-07 12:30:00", age.Young},
 		{"wall clock", "", "Asia/Tokyo", "2030-01-07 21:29:59", age.Old},
@@ -78,6 +80,11 @@ func TestValues(t *testing.T) {
 		{number, "yyyy", "UTC", "2029", age.Old},
 		{number, "epoch_millis", "Asia/Tokyo", "1894019399999", age.Old},
 		{number, "epoch_millis", "Asia/Tokyo", "1894019400000", age.Young},
+		{number, "epoch_millis", "UTC", "1901795400", age.Unfit},
+		{number, "epoch_micros", "UTC", "1901795400000", age.Unfit},
+		{number, "epoch_millis", "UTC", "-1", age.Unfit},
+		{number, "epoch_millis", "UTC", "-315619200000", age.Old},
+		{number, "epoch_seconds", "UTC", "1000000000000", age.Unfit},
 	} {
 		limit, err := limitOn(types[c.kind], c.format, c.zone, now)
 		tabletest.Must(t, err)
@@ -135,6 +142,10 @@ func TestBoundsProveOnlyWhatTheyMust(t *testing.T) {
 		"a minimum rounded up":     {instant, "", "2030-01-07T12:30:00Z", "2031-01-01", age.Bounds{}, age.MustBeRead},
 		"no zone":                  {instant, "", "2029-01-01", "2030-01-07T01:00:00", age.Bounds{HasNoNulls: true, ZoneIsInDoubt: true}, age.MustBeRead},
 		"millis taken for micros":  {instant, "", "1970-01-22", "1970-01-23", age.Bounds{HasNoNulls: true}, age.MustBeRead},
+		"nanos taken for micros":   {instant, "", "57000-01-01", "57001-01-01", age.Bounds{}, age.MustBeRead},
+		"old milliseconds":         {parquet.Int64Type, "epoch_millis", "1000000000000", "1000000000001", age.Bounds{HasNoNulls: true}, age.Goes},
+		"seconds among them":       {parquet.Int64Type, "epoch_millis", "1901795400", "1000000000000", age.Bounds{HasNoNulls: true}, age.MustBeRead},
+		"millis for seconds":       {parquet.Int64Type, "epoch_seconds", "1000000000000", "1000000000001", age.Bounds{}, age.MustBeRead},
 		"minimum above maximum":    {parquet.DateType, "", "2031-01-01", "2029-01-01", age.Bounds{HasNoNulls: true}, age.MustBeRead},
 		"the day of the limit":     {parquet.DateType, "", "2029-01-01", "2030-01-07", age.Bounds{HasNoNulls: true}, age.MustBeRead},
 		"the day before":           {parquet.DateType, "", "2029-01-01", "2030-01-06", age.Bounds{HasNoNulls: true}, age.Goes},

@@ -37,6 +37,9 @@ const (
 
 	// Some writers record milliseconds as microseconds, which puts every date in 1970.
 	firstTrustedSecond = 365 * scalar.SecondsPerDay
+
+	// This ends the year 9999. Nanoseconds that are taken for microseconds lie far beyond it.
+	lastTrustedSecond = 253_402_300_799
 )
 
 // Judge says what a file's bounds prove.
@@ -66,14 +69,14 @@ func (l *Limit) judgeCounts(bounds Bounds) Verdict {
 	least := parquet.Integer(bounds.Min)
 	greatest := parquet.Integer(bounds.Max)
 	var slack int64
-	isPlausible := least <= greatest
+	isPlausible := least <= greatest && !l.mayBeInAnotherUnit(least, greatest)
 	if l.Type.Logical == parquet.Timestamp {
 		perSecond := l.Type.PerSecond
 		slack = roundingSeconds * perSecond
 		if bounds.ZoneIsInDoubt {
 			slack += greatestOffsetSeconds * perSecond
 		}
-		isPlausible = isPlausible && greatest >= firstTrustedSecond*perSecond
+		isPlausible = isPlausible && greatest >= firstTrustedSecond*perSecond && least/perSecond <= lastTrustedSecond
 	}
 	switch {
 	case !isPlausible:

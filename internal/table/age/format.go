@@ -70,6 +70,7 @@ func (l *Limit) useNumberFormat(format string) error {
 	}
 	if perSecond := epochUnits[format]; perSecond != 0 {
 		l.isCount = true
+		l.epochPerSecond = perSecond
 		l.firstYoung = l.Cutoff.Unix() * perSecond
 		return nil
 	}

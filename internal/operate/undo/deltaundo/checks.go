@@ -11,6 +11,7 @@ import (
 	"github.com/maintainer/maintainer/internal/deltalog/commit"
 	"github.com/maintainer/maintainer/internal/deltalog/deltatable"
 	"github.com/maintainer/maintainer/internal/deltalog/logpath"
+	"github.com/maintainer/maintainer/internal/deltalog/presence"
 	"github.com/maintainer/maintainer/internal/deltalog/protocols"
 	"github.com/maintainer/maintainer/internal/operate/restore"
 	"github.com/maintainer/maintainer/internal/operate/undo"
@@ -55,6 +56,14 @@ func (u *undoer) checkDefinition(bin *undo.Bin) {
 	if now.StoresPartitionColumns && !then.StoresPartitionColumns || then.AllowsShredding && !now.AllowsShredding {
 		bin.Leave("the table has since changed what it asks of its files")
 	}
+}
+
+// checkSafeFromVacuum leaves a bin if a vacuum has deleted one of its old files, or may be about to.
+func (u *undoer) checkSafeFromVacuum(ctx context.Context, retention time.Duration) error {
+	if err := undo.LeaveMissing(ctx, presence.FinderOf(u.snapshot.Table), undo.Open(u.result.Bins)); err != nil {
+		return err
+	}
+	return u.checkTombstones(ctx, min(retention, u.vacuumRetention))
 }
 
 // checkTombstones leaves a bin if a vacuum may have one of its old files on its list.

@@ -16,8 +16,8 @@ import (
 	"github.com/maintainer/maintainer/internal/deltalog/presence"
 	"github.com/maintainer/maintainer/internal/operate/undo"
 	"github.com/maintainer/maintainer/internal/rewrite"
-	"github.com/maintainer/maintainer/internal/store/storekit/present"
 	"github.com/maintainer/maintainer/internal/table"
+	"github.com/maintainer/maintainer/internal/text/units"
 	"github.com/maintainer/maintainer/policies"
 )
 
@@ -52,6 +52,9 @@ type undoer struct {
 	// These say what the commits after the rewrite have done, up to a version.
 	seenThrough int64
 	wasErased   bool
+
+	// vacuumRetention is the shortest that a vacuum has named.
+	vacuumRetention time.Duration
 }
 
 // Run undoes a rewrite, and moves the snapshot on. An error may also come after the commit.
@@ -66,31 +69,28 @@ func Run(ctx context.Context, snapshot *delta.Snapshot, options Options) (undo.R
 	}
 	u.result.Versions = versions
 	u.seenThrough = versions[0]
+	u.vacuumRetention = units.Forever
 	for _, version := range versions {
 		if err := u.readRewrite(ctx, version); err != nil {
 			return undo.Result{}, err
 		}
-	}
-	finder := presence.FinderOf(snapshot.Table)
-	if err := undo.LeaveMissing(ctx, finder, u.result.Bins); err != nil {
-		return undo.Result{}, err
 	}
 	committed, err := commit.Apply(ctx, snapshot, options.NotAfter, func() (*commit.Change, error) { return u.plan(ctx) })
 	if !committed {
 		return u.result, err
 	}
 	u.result.Committed = new(snapshot.Version)
-	return u.result, cmp.Or(u.checkStillThere(context.WithoutCancel(ctx), finder), err)
+	return u.result, cmp.Or(u.checkStillThere(context.WithoutCancel(ctx)), err)
 }
 
 // checkStillThere follows the commit, since a vacuum that was under way has by then stopped, or done its harm.
-func (u *undoer) checkStillThere(ctx context.Context, finder present.Finder) error {
+func (u *undoer) checkStillThere(ctx context.Context) error {
 	all := new(undo.Bin)
 	for _, bin := range undo.Open(u.result.Bins) {
 		all.Inputs = append(all.Inputs, bin.Inputs...)
 	}
 	version := u.snapshot.Version
-	if err := undo.LeaveMissing(ctx, finder, []*undo.Bin{all}); err != nil {
+	if err := undo.LeaveMissing(ctx, presence.FinderOf(u.snapshot.Table), []*undo.Bin{all}); err != nil {
 		return fmt.Errorf("version %d was committed, but its files could not be looked for; run `maintainer check`: %w", version, err)
 	}
 	if all.WhyNot != "" {
@@ -117,10 +117,14 @@ func (u *undoer) plan(ctx context.Context) (*commit.Change, error) {
 		u.checkFiles(bin, live)
 		u.checkDefinition(bin)
 	}
-	if err := u.checkTombstones(ctx, retention); err != nil {
+	if err := u.checkSafeFromVacuum(ctx, retention); err != nil {
 		return nil, err
 	}
 	if err := u.checkContents(ctx, policy); err != nil {
+		return nil, err
+	}
+	// Reading the files can take hours, so a vacuum is ruled out again just before the commit.
+	if err := u.checkSafeFromVacuum(ctx, retention); err != nil {
 		return nil, err
 	}
 	bins := undo.Open(u.result.Bins)

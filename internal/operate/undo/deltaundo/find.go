@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/deltalog/commit"
@@ -21,6 +23,7 @@ import (
 	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/internal/table/binlist"
 	"github.com/maintainer/maintainer/internal/text/invalid"
+	"github.com/maintainer/maintainer/internal/text/units"
 )
 
 const (
@@ -179,10 +182,23 @@ func (u *undoer) readLaterCommits(ctx context.Context) error {
 	u.seenThrough = u.snapshot.Version
 	return u.snapshot.Recent(ctx, unseen, func(c *delta.Commit) (goOn bool) {
 		u.wasErased = u.wasErased || erasing.IsMarker(c)
+		u.vacuumRetention = min(u.vacuumRetention, retentionNamedBy(c))
 		undone := provenance.Of(c.Info).Parameter(undoneParameter)
 		if isOurs(c, undoOperation) && undo.IsListed(undone, u.result.Versions[0]) {
 			u.result.WasUndone = true
 		}
 		return true
 	})
+}
+
+// retentionNamedBy is forever, unless the commit starts another engine's vacuum with a retention of its own.
+func retentionNamedBy(c *delta.Commit) time.Duration {
+	if c.Info.Operation != "VACUUM START" {
+		return units.Forever
+	}
+	millis, err := strconv.ParseInt(provenance.Of(c.Info).Parameter("specifiedRetentionMillis"), 10, 64)
+	if err != nil {
+		return units.Forever
+	}
+	return time.Duration(min(millis, units.Forever.Milliseconds())) * time.Millisecond
 }
