@@ -70,13 +70,13 @@ func (r Result) report(job *format.Job) error {
 	}
 	undone := Open(r.Bins)
 	if len(undone) == 0 && r.WasUndone {
-		report.Reason = name + " has been undone already"
+		r.reportRepeat(report, name)
 		return nil
 	}
 	var reasons []string
 	for _, bin := range r.Bins {
 		if bin.WhyNot != "" {
-			report.NotUndone = append(report.NotUndone, reports.BinLeft{Partition: bin.Partition, Files: len(bin.Inputs), Reason: bin.WhyNot})
+			report.NotUndone = append(report.NotUndone, bin.asLeft())
 			reasons = append(reasons, strings.TrimPrefix(bin.Partition+": ", ": ")+bin.WhyNot)
 		}
 	}
@@ -102,6 +102,21 @@ func (r Result) report(job *format.Job) error {
 	}
 	job.Warn(r.howToKeep())
 	return nil
+}
+
+// reportRepeat names the bins that the earlier undo has left. The new files of the others are gone.
+func (r Result) reportRepeat(report *reports.Job, name string) {
+	report.Reason = name + " has been undone already"
+	for _, bin := range r.Bins {
+		if bin.WhyNot != OutputChanged {
+			report.NotUndone = append(report.NotUndone, bin.asLeft())
+			report.Reason = name + " has been undone in part, and the rest cannot be"
+		}
+	}
+}
+
+func (b *Bin) asLeft() reports.BinLeft {
+	return reports.BinLeft{Partition: b.Partition, Files: len(b.Inputs), Reason: b.WhyNot}
 }
 
 func (r Result) howToKeep() string {

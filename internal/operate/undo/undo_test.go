@@ -418,3 +418,15 @@ func TestIcebergFormat1(t *testing.T) {
 	passtest.Succeed(t, s, nil, undo)
 	expectFiles(t, s, small)
 }
+
+func TestASecondUndoStillNamesWhatTheFirstHasLeft(t *testing.T) {
+	for _, s := range []passtest.Subject{passtest.NewDelta(t, true), passtest.NewIceberg(t, 3)} {
+		fourFiles(s).Delete(2)
+		compact(t, s)
+		passtest.Succeed(t, s, nil, undo)
+		again := passtest.Succeed(t, s, nil, undo)
+		if len(again.NotUndone) != 1 || !strings.Contains(again.Reason, "in part") {
+			t.Errorf("%q, with %+v", again.Reason, again.NotUndone)
+		}
+	}
+}
