@@ -4,13 +4,14 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/maintainer/maintainer/internal/rewrite/curves"
 )
 
-// A file may end anywhere between these shares of the target size, which
-// leaves room to end it at the edge of a cell.
+// No edge of a linear sort is better than another, so its files end between these shares of the target size if they can.
 const (
-	leastFill = 0.8
-	mostFill  = 1.25
+	leastLinearFill = 0.95
+	mostLinearFill  = 1.05
 )
 
 // A cut ends a row group before one of a bucket's sorted rows.
@@ -25,13 +26,18 @@ func (w *writer) chooseCuts(i int, keys []uint64) []cut {
 	from := 0
 	fileBytes := w.fileBytes
 	for {
-		least := w.rowsToReach(leastFill, fileBytes)
-		most := w.rowsToReach(mostFill, fileBytes)
+		least := w.rowsToReach(curves.LeastFill, fileBytes)
+		most := w.rowsToReach(curves.MostFill, fileBytes)
 		left := len(keys) - from
 		if left <= most {
 			allRowsFit := int64(left)+w.rowsLeft <= int64(most)
 			endsFile := left >= least && !allRowsFit && !w.betterEdgeFollows(i, most-left)
 			return append(cuts, cut{end: len(keys), endsFile: endsFile})
+		}
+		low := w.rowsToReach(leastLinearFill, fileBytes)
+		high := w.rowsToReach(mostLinearFill, fileBytes)
+		if w.isLinear() && keys[from+low-1]>>arrivalBits != keys[from+high]>>arrivalBits {
+			least, most = low, high
 		}
 		from, _ = cellBoundary(keys, from+least, from+most)
 		cuts = append(cuts, cut{end: from, endsFile: true})

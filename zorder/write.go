@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/maintainer/maintainer/internal/parquet"
+	"github.com/maintainer/maintainer/internal/rewrite/curves"
 	"github.com/maintainer/maintainer/internal/rewrite/engine"
 )
 
@@ -206,7 +207,7 @@ func (w *writer) writeLargeRow(ctx context.Context, b *bucket) error {
 	if err != nil {
 		return err
 	}
-	if float64(w.FileBytes()) >= leastFill*float64(w.TargetBytes) || w.FooterIsFull() {
+	if float64(w.FileBytes()) >= curves.LeastFill*float64(w.TargetBytes) || w.FooterIsFull() {
 		err = w.CloseFile()
 	}
 	w.fileBytes = w.FileBytes()

@@ -4,12 +4,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
-)
 
-// A sort may end a file anywhere between these shares of the target size.
-const (
-	leastFill = 0.8
-	mostFill  = 1.25
+	"github.com/maintainer/maintainer/internal/rewrite/curves"
 )
 
 // Two halves of a cell count as equal while their sampled rows differ by under so many standard deviations.
@@ -55,8 +51,8 @@ func (s *scratch) largestEdge(low, high int) (at int, isEdge bool) {
 func (s *scratch) cut(rowsPerFile float64) {
 	s.ends = s.ends[:0]
 	for from := 0; ; {
-		low := max(s.placeAt(s.rowsBefore[from]+leastFill*rowsPerFile), from+1)
-		high := max(s.placeAt(s.rowsBefore[from]+mostFill*rowsPerFile)-1, low)
+		low := max(s.placeAt(s.rowsBefore[from]+curves.LeastFill*rowsPerFile), from+1)
+		high := max(s.placeAt(s.rowsBefore[from]+curves.MostFill*rowsPerFile)-1, low)
 		if high >= len(s.keys) {
 			s.ends = append(s.ends, len(s.keys))
 			return

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/maintainer/maintainer/internal/parquet"
+	"github.com/maintainer/maintainer/internal/rewrite/curves"
 	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/internal/table/scalar"
 	"github.com/maintainer/maintainer/internal/table/schema"
@@ -78,7 +79,7 @@ type group struct {
 }
 
 // isSplit reports whether a sort would make several files of the group.
-func (g *group) isSplit() bool { return g.cube >= 0 && g.outputs > mostFill }
+func (g *group) isSplit() bool { return g.cube >= 0 && g.outputs > curves.MostFill }
 
 type file struct {
 	*table.File

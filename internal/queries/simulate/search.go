@@ -125,7 +125,7 @@ func (s *Simulation) halvings() int {
 		sum += sample.weight * math.Log2(max(sample.outputs, 1))
 		weight += sample.weight
 	}
-	return max(int(math.Ceil(sum/weight-math.Log2(mostFill))), 2)
+	return max(int(math.Ceil(sum/weight-math.Log2(curves.MostFill))), 2)
 }
 
 // moves returns each way to give one halving to another column.

@@ -52,7 +52,8 @@ func (s *Session) runAs(ctx context.Context, order jobs.Order, dueBecause string
 	countTraffic := s.meter(&report.Traffic)
 	err := s.runGuarded(ctx, job, trail, work)
 	countTraffic()
-	report.Seconds = s.Table.Clock().Now().Sub(started).Round(time.Millisecond).Seconds()
+	// Duration.Seconds can give 1.6219999999999999 for 1622 milliseconds.
+	report.Seconds = float64(s.Table.Clock().Now().Sub(started).Round(time.Millisecond).Milliseconds()) / 1000
 
 	if deferral, ok := errors.AsType[jobs.Deferral](jobs.DeferralOr(ctx, err)); ok {
 		report.Status = reports.Deferred
