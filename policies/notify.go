@@ -17,13 +17,13 @@ var hookKeys = keyList[webhook.Hook]{
 		"Where to post. It is a secret, so write it as `${VARIABLE}`. An empty one turns the hook off"),
 	newKey("on", events, func(h *webhook.Hook) *[]webhook.Event { return &h.On },
 		"The events to post: `failure`, `recovery` and `erasure`"),
-	newKey("format", unset(oneOf(webhook.Slack, webhook.Teams), "by the URL"), func(h *webhook.Hook) *webhook.Format { return &h.Format },
+	newKey("format", unset(hidingURL(oneOf(webhook.Slack, webhook.Teams)), "by the URL"), func(h *webhook.Hook) *webhook.Format { return &h.Format },
 		"The shape of the body. Slack's is plain JSON, and so suits any other receiver"),
 }
 
 var (
 	hookURL = kind[*url.URL]{parse: parseHookURL, show: func(*url.URL) string { return none }}
-	events  = kind[[]webhook.Event]{parseEvents, showEvents, names.form}
+	events  = hidingURL(kind[[]webhook.Event]{parseEvents, showEvents, names.form})
 )
 
 // parseHookURL takes an empty text for none, so that ${VARIABLE:-} works where the secret is not at hand.
@@ -32,6 +32,18 @@ func parseHookURL(text string) (*url.URL, error) {
 		return nil, nil
 	}
 	return webhook.ParseURL(text)
+}
+
+// hidingURL keeps a URL that was put under the wrong key out of that key's error.
+func hidingURL[T any](k kind[T]) kind[T] {
+	parse := k.parse
+	k.parse = func(text string) (value T, _ error) {
+		if strings.Contains(text, "/") {
+			return value, errors.New("it takes no URL; put that under `url`")
+		}
+		return parse(text)
+	}
+	return k
 }
 
 func parseEvents(text string) (chosen []webhook.Event, _ error) {

@@ -209,6 +209,7 @@ func TestAHooksFaultsDoNotShowItsURL(t *testing.T) {
 		"[{url: 'ftp://host/s3cret'}]", "[{url: 'https://host:x/s3cret'}]", "['https://host/s3cret']", "https://host/s3cret",
 		"[{url: 'https://host/s3cret', on: [failur]}]", "[{url: 'https://host/s3cret', on: []}]", "[{on: failure}]",
 		"[{url: 'https://host/s3cret}]", "[{url: https://host/s3cret?a=1&b=[2]}]", "[{url:https://host/s3cret}]", "[{https://host/s3cret}]",
+		"[{on: [failure, 'https://host/s3cret']}]", "[{format: 'https://host/s3cret'}]",
 	} {
 		lakeWithHooks(t, "tables: [{path: t}]\nnotify: "+hooks)
 		runWithHooks(t, exitUsage)

@@ -32,7 +32,8 @@ func (a *app) reportCommand() *cobra.Command {
 		Long: `Shows, for the tables of a policy or the named ones, the files and bytes before and
 after, the storage that was freed, what queries read, and the time and requests
 spent. With prices in the policy it estimates money too. It goes by each table's
-log and by the history that passes keep there, and writes nothing.
+log and by the history that passes keep there, and writes nothing. What a single
+vacuum, clean-log or erase has freed is in neither, and so is not counted.
 
 --output also takes csv.`,
 		Example: `  maintainer report --config policy.yaml

@@ -92,11 +92,23 @@ func TestAReportEqualsTheLogs(t *testing.T) {
 	policy := strings.Replace(string(readAll(t, policyFile)[0]), "defaults:", "defaults:\n  shard_by: partition", 1)
 	tabletest.Must(t, os.WriteFile(policyFile, []byte(policy), 0o666))
 
+	// Iceberg's summaries also count the delete files, which are the demo's only tiny files.
 	var want figures
+	for _, file := range readAll(t, "carts/data/*") {
+		if len(file) < 2000 {
+			want.BytesRemoved -= int64(len(file))
+		}
+	}
+	var removedByPasses int64
 	for shard := range 3 {
-		want.BytesFreed += totalsOf(t, "run --shard "+strconv.Itoa(shard)+"/3").BytesFreed
+		pass := totalsOf(t, "run --shard "+strconv.Itoa(shard)+"/3")
+		want.BytesFreed += pass.BytesFreed
+		removedByPasses += pass.BytesRemoved
 	}
 	byPasses := totalsOf(t, "report")
+	if byPasses.BytesRemoved != removedByPasses {
+		t.Errorf("the report has %d bytes removed, and the passes %d", byPasses.BytesRemoved, removedByPasses)
+	}
 	totalsOf(t, "compact orders --full")
 	totalsOf(t, "compact shop.carts --full")
 	want.addDeltaLogs(t)

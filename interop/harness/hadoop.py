@@ -68,6 +68,21 @@ class Cluster:
             write_deltalake(folder, pa.table({"id": [i]}), mode="append")
         self.control(f"add-table?{folder}")
 
+    def download(self, path: str, folder: Path) -> Path:
+        """Copies a folder of the plain cluster, through WebHDFS."""
+        namenode = self.endpoint.split(",")[int(self.control("active"))]
+        url = f"{namenode}/webhdfs/v1/{path}"
+        listing = json.loads(http("GET", f"{url}?op=LISTSTATUS&user.name=maintainer"))
+        for entry in listing["FileStatuses"]["FileStatus"]:
+            name = entry["pathSuffix"]
+            if entry["type"] == "DIRECTORY":
+                (folder / name).mkdir()
+                self.download(f"{path}/{name}", folder / name)
+            else:
+                content = http("GET", f"{url}/{name}?op=OPEN&user.name=maintainer")
+                (folder / name).write_bytes(content)
+        return folder
+
     def control(self, action: str) -> str:
         """Has Servers.java do something, such as fail-over."""
         return http("POST", f"http://{HOST}:{self.ports['controls']}/{action}").decode()

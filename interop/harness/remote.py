@@ -119,6 +119,15 @@ class MinIO(Remote):
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         }
 
+    def download(self, scratch: Path) -> Path:
+        """Copies every file to a new folder."""
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        files = DeltaStorageHandler(self.uri, self.options)
+        for name in self.names():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(files.open_input_file(name).read())
+        return folder
+
 
 class Azurite(Remote):
     scheme = "abfs"

@@ -13,6 +13,8 @@ import (
 	"github.com/maintainer/maintainer/internal/text/units"
 )
 
+const singleJobsNote = "What a single vacuum, clean-log or erase has freed is not counted: only passes record that."
+
 // Report lays out what maintenance did in a period.
 func (p *Page) Report(result document.Report) {
 	p.line("%s, %s", units.Count(len(result.Tables), "table"), periodOf(result.Period))
@@ -33,6 +35,7 @@ func (p *Page) Report(result document.Report) {
 	}
 	if len(rows) == 1 {
 		p.line("Nothing was done in that time.")
+		p.line(singleJobsNote)
 		return
 	}
 	p.gap()
@@ -43,6 +46,8 @@ func (p *Page) Report(result document.Report) {
 		p.gap()
 		p.line("  Nothing was done to %s.", units.Count(atRest, "other table"))
 	}
+	p.gap()
+	p.line("  %s", singleJobsNote)
 	p.list("share of the bytes that a point query reads (less is better)", shares)
 	p.estimate(result.Estimate)
 }

@@ -47,12 +47,26 @@ func estimateCells(estimate *savings.Estimate) []string {
 
 func numberCell(number float64) string { return strconv.FormatFloat(number, 'f', -1, 64) }
 
-// notTakenAsText matches what a spreadsheet would take for a formula, a number, a date or a truth value.
-var notTakenAsText = regexp.MustCompile(`(?i)^[\s\p{Zs}]*(?:[=+\-@＝＋－＠]|(?:\d[\d.,:/ e%-]*|true|false)$)`)
+// These are the parts of what a spreadsheet does not take as text.
+const (
+	anyBlanks    = `[\s\p{Zs}]*`
+	formulaStart = `[=+\-@＝＋－＠]`
+	numberOrTime = `[(\p{Sc}]*[.,]?\d[\d.,:/ e%)\p{Sc}-]*(?:[ap]m)?`
+	monthName    = `(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)`
+	namedDate    = `(?:\d+[ ./-]*` + monthName + `|` + monthName + `[ ./-]*\d)[\d ,./-]*`
+)
+
+var (
+	// An apostrophe would be taken for the mark itself, and # begins an error's name.
+	notTakenAsText = regexp.MustCompile(`(?i)^` + anyBlanks + `(?:` + formulaStart + `|['#]|(?:` + numberOrTime + `|` + namedDate + `|true|false)$)`)
+
+	// In many countries a spreadsheet begins a new cell at a semicolon.
+	formulaAfterSemicolon = regexp.MustCompile(`;("*` + anyBlanks + formulaStart + `)`)
+)
 
 // textCell puts an apostrophe before such text, which is how spreadsheets mark it as text.
 func textCell(text string) string {
-	text = printable.Line(text)
+	text = formulaAfterSemicolon.ReplaceAllString(printable.Line(text), ";'$1")
 	if notTakenAsText.MatchString(text) {
 		return "'" + text
 	}

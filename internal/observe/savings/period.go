@@ -25,6 +25,9 @@ type Log struct {
 
 	// Has reports whether the log still has a version, of any time.
 	Has func(version int64) bool
+
+	// IsUndone, unless nil, reports whether an undo in the period has taken back a version, or a part of it.
+	IsUndone func(version int64) bool
 }
 
 func (l Log) lacks(version int64) bool { return l.Has == nil || !l.Has(version) }
@@ -49,6 +52,9 @@ func Summarize(period Period, entries []Entry, log Log) Summary {
 			}
 		} else {
 			entry.Committed = Committed{}
+		}
+		if log.IsUndone != nil && slices.ContainsFunc(entry.Versions, log.IsUndone) {
+			entry.ReadShares = nil
 		}
 		if period.Holds(entry.At) {
 			summary.Add(entry.Totals)

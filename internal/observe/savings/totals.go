@@ -5,6 +5,7 @@ package savings
 import (
 	"math"
 
+	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/observe/reports"
 )
 
@@ -78,6 +79,9 @@ func sum(tables []*reports.Table, changesOf func(*reports.Job) Totals) Totals {
 func doneBy(job *reports.Job) Totals {
 	wasOnlyPlanned := job.Status == reports.Planned || len(job.Paths) > 0
 	switch {
+	case job.Job == jobs.EmptyCommit:
+		// It changes no file, so a report does not count it in the log either.
+		return Totals{}
 	case len(job.Versions) > 0:
 		return Totals{Committed: committedBy(job)}
 	case job.Job.Deletes() && !wasOnlyPlanned:

@@ -10,6 +10,7 @@ import (
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
 	"github.com/maintainer/maintainer/internal/observe/savings"
+	"github.com/maintainer/maintainer/internal/operate/undo/deltaundo"
 	"github.com/maintainer/maintainer/internal/version"
 )
 
@@ -34,17 +35,17 @@ func readDeltaLog(ctx context.Context, table *delta.Table, period savings.Period
 	if err != nil {
 		return savings.Log{}, err
 	}
-	versions, err := ourVersions(ctx, latest, inLog, period)
+	found, err := findOurs(ctx, latest, inLog, period)
 	if err != nil {
 		return savings.Log{}, err
 	}
 
-	oldest := latest.Version + 1 - int64(len(inLog))
+	oldest := found.oldest
 	ours := map[int64]savings.Committed{}
-	for _, version := range versions {
+	for _, version := range found.versions {
 		commit, err := table.ReadCommit(ctx, version)
-		if errors.Is(err, fs.ErrNotExist) {
-			// A clean-up has just taken this commit, and all before it.
+		if errors.Is(err, fs.ErrNotExist) || err == nil && isBlank(commit) {
+			// A clean-up or an erasure has just taken this commit, and all before it.
 			oldest = version + 1
 			break
 		}
@@ -56,35 +57,62 @@ func readDeltaLog(ctx context.Context, table *delta.Table, period savings.Period
 		}
 	}
 	has := func(version int64) bool { return oldest <= version && version <= latest.Version }
-	return savings.Log{Ours: ours, Has: has}, nil
+	return savings.Log{Ours: ours, Has: has, IsUndone: found.undone.has}, nil
 }
 
-// ourVersions returns those that we committed in the period, the newest first.
-func ourVersions(ctx context.Context, latest *delta.State, inLog []logdir.Dated, period savings.Period) ([]int64, error) {
+// ourCommits are those that we made in a period.
+type ourCommits struct {
+	// versions has the newest first.
+	versions []int64
+	undone   undoneLists
+
+	// oldest is the first version, of any engine, whose actions the log still has.
+	oldest int64
+}
+
+func findOurs(ctx context.Context, latest *delta.State, inLog []logdir.Dated, period savings.Period) (ourCommits, error) {
+	found := ourCommits{oldest: latest.Version + 1 - int64(len(inLog))}
 	first := slices.IndexFunc(inLog, func(commit logdir.Dated) bool { return commit.Time.After(period.Since.Add(-clockSkew)) })
 	if first < 0 {
-		return nil, nil
+		return found, nil
 	}
-	var versions []int64
 	err := latest.Recent(ctx, len(inLog)-first, func(commit *delta.Commit) bool {
+		if isBlank(commit) {
+			found.oldest = commit.Version + 1
+			return false
+		}
 		if version.IsOurEngineInfo(commit.Info.EngineInfo) && period.Holds(commit.Time()) {
-			versions = append(versions, commit.Version)
+			found.versions = append(found.versions, commit.Version)
+			found.undone.add(deltaundo.UndoneBy(commit))
 		}
 		return true
 	})
-	return versions, err
+	return found, err
 }
 
+func isBlank(commit *delta.Commit) bool { return commit.Info.Operation == logdir.BlankOperation }
+
+// countFiles leaves out a file that is removed and added again, since it only gets another deletion vector.
 func countFiles(commit *delta.Commit) savings.Committed {
+	added := map[string]bool{}
+	removed := map[string]bool{}
+	for _, file := range commit.Files {
+		switch file.Kind {
+		case delta.Add:
+			added[string(file.Path)] = true
+		case delta.Remove:
+			removed[string(file.Path)] = true
+		}
+	}
 	committed := savings.Committed{Commits: 1}
 	for _, file := range commit.Files {
 		// A remove may leave out its size.
 		size := max(file.Size, 0)
-		switch file.Kind {
-		case delta.Add:
+		switch {
+		case file.Kind == delta.Add && !removed[string(file.Path)]:
 			committed.FilesAdded++
 			committed.BytesAdded += size
-		case delta.Remove:
+		case file.Kind == delta.Remove && !added[string(file.Path)]:
 			committed.FilesRemoved++
 			committed.BytesRemoved += size
 		}

@@ -5,8 +5,10 @@ package report
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/maintainer/maintainer/internal/observe/savings"
+	"github.com/maintainer/maintainer/internal/operate/undo"
 	"github.com/maintainer/maintainer/internal/schedule/tablestate"
 	"github.com/maintainer/maintainer/storage"
 )
@@ -17,4 +19,17 @@ func summarize(ctx context.Context, store storage.Store, period savings.Period, 
 	entries, historyErr := tablestate.LoadHistory(ctx, store)
 	log, logErr := readLog()
 	return savings.Summarize(period, entries, log), errors.Join(logErr, historyErr)
+}
+
+// undoneLists has an undo.List for each undo in a period.
+type undoneLists []string
+
+func (u *undoneLists) add(list string) {
+	if list != "" {
+		*u = append(*u, list)
+	}
+}
+
+func (u *undoneLists) has(version int64) bool {
+	return slices.ContainsFunc(*u, func(list string) bool { return undo.IsListed(list, version) })
 }

@@ -96,9 +96,13 @@ func TestACallNeedsTheTokenAndATableOfThePolicy(t *testing.T) {
 				c.ask("POST", route+query, http.StatusBadRequest)
 			}
 		}
-		withJSON := httptest.NewRequest("POST", "/api/table/pause?table=orders", strings.NewReader(`{"for": "9d"}`))
-		if reply := c.send(withJSON, "Bearer sesame"); reply.Code != http.StatusBadRequest {
-			t.Errorf("parameters in JSON gave %d", reply.Code)
+		// A body that comes in chunks has the length -1.
+		for _, length := range []int64{13, -1} {
+			withJSON := httptest.NewRequest("POST", "/api/table/pause?table=orders", strings.NewReader(`{"for": "9d"}`))
+			withJSON.ContentLength = length
+			if reply := c.send(withJSON, "Bearer sesame"); reply.Code != http.StatusBadRequest {
+				t.Errorf("parameters in JSON of length %d gave %d", length, reply.Code)
+			}
 		}
 		c.ask("GET", "/api/run?id=1", http.StatusNotFound)
 		for _, rotated := range []string{"another", ""} {

@@ -3,6 +3,7 @@ package serve
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"maps"
 	"mime"
 	"net/http"
@@ -36,9 +37,11 @@ func parseParameters(w http.ResponseWriter, r *http.Request, allowed []string) (
 	if err := r.ParseForm(); err != nil {
 		return p, fmt.Errorf("the parameters cannot be read: %w", err)
 	}
-	// A type that cannot be read is no form either. Some clients send an empty object by themselves.
+	// A type that cannot be read is no form either.
 	bodyType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	if bodyType != "application/x-www-form-urlencoded" && r.ContentLength > int64(len("{}")) {
+	// A form has been read by now. Any other body is measured, since one that comes in chunks states no length.
+	// Some clients send an empty object by themselves.
+	if unread, _ := io.Copy(io.Discard, r.Body); unread > int64(len("{}")) {
 		return p, fmt.Errorf("give the parameters in the URL or as a form, and not as %s", cmp.Or(bodyType, "another body"))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Form)) {

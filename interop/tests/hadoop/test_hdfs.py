@@ -1,4 +1,10 @@
-"""What a real namenode answers to a user who may not write, and in safe mode."""
+"""The daily tasks on a real cluster, and what it answers to a stranger and in safe mode."""
+
+import pyarrow as pa
+from deltalake import write_deltalake
+
+from harness import rs
+from harness.daily_tasks import OLD, YOUNG, undo_expire_and_erase
 
 
 def test_a_refused_job_says_why_and_the_next_one_works(plain, run, tmp_path):
@@ -22,3 +28,19 @@ def test_a_refused_job_says_why_and_the_next_one_works(plain, run, tmp_path):
     namenode = plain.endpoint.split(",")[int(plain.control("active"))].replace("http", "webhdfs")
     (table,) = run({"tables": [{"path": f"{namenode}/guard*"}]}, "run", "--dry-run")
     assert table["version"] == 3
+
+
+def test_daily_tasks(plain, run, tmp_path, tmp_path_factory):
+    write_deltalake(tmp_path / "daily", pa.table({"id": [OLD, YOUNG]}))
+    plain.add_small_table(tmp_path / "daily")
+    store = {"prefix": "hdfs://lake", "endpoint": plain.endpoint, "user": "maintainer"}
+    policy = {"stores": [store], "tables": [{"path": "hdfs://lake/daily"}]}
+
+    def do(command, *flags):
+        return run(policy, command, "hdfs://lake/daily", *flags)[0]
+
+    def download():
+        return plain.download("daily", tmp_path_factory.mktemp("copy"))
+
+    undo_expire_and_erase(do, download)
+    assert rs.ids(download()) == [YOUNG]

@@ -3,9 +3,7 @@
 import json
 import re
 import subprocess
-import threading
 import urllib.error
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,7 +12,7 @@ from deltalake import write_deltalake
 
 from harness import log, rs
 from harness.serve import eventually, serving
-from harness.servers import HOST, http
+from harness.servers import http
 
 HOW_TO = (Path(__file__).parents[3] / "docs" / "calls.md").read_text()
 
@@ -57,27 +55,6 @@ def test_the_how_to(maintainer, tmp_path, monkeypatch):
     called = sorted(line["job"] for line in lines if line["event"] == "call" and line["caller"])
     assert called == ["pause", "resume", "run", "run"]
     assert Path("token").read_text().strip() not in service.log.read_text() + str(lines)
-
-
-@pytest.fixture
-def hook():
-    """Takes what is posted to /alive, and never answers /dead."""
-    events, over = [], threading.Event()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            if self.path == "/dead":
-                over.wait()
-                return
-            events.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["event"])
-            self.send_response(200)
-            self.end_headers()
-
-    with ThreadingHTTPServer((HOST, 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://{HOST}:{server.server_port}", events
-        over.set()
-        server.shutdown()
 
 
 def test_serve_tells_one_hook_once_while_another_is_dead(maintainer, tmp_path, hook):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from deltalake import DeltaTable
 
+from harness.daily_tasks import OLD, YOUNG, undo_expire_and_erase
 from harness.maintainer import NO_RETENTION, REFUSED
 from harness.remote import MinIO
 from harness.servers import LOCK_TABLE, dynamodb, endpoint
@@ -99,3 +100,16 @@ def test_dynamodb_orders_rival_maintainers(s3, locked):
     assert ours
     for version in ours:
         assert f"_delta_log/{entry(s3, version)['tempPath']['S']}" in names
+
+
+def test_daily_tasks_under_the_dynamodb_lock(s3, locked, tmp_path):
+    s3.append(range(OLD, YOUNG + 1, YOUNG - OLD))
+
+    def run(command, *flags):
+        said = s3.run(command, *flags, locked, "--output=json", "--log-level=error")
+        return json.loads(said)["tables"][0]
+
+    undo_expire_and_erase(run, lambda: s3.download(tmp_path))
+
+    assert entry(s3, s3.log(".json")[-1])["complete"] == {"S": "true"}
+    assert [row["id"] for row in s3.rows()] == [YOUNG]

@@ -12,14 +12,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import pytest
 from deltalake import DeltaTable
 from pyiceberg.catalog.glue import GlueCatalog
 
 from harness import lake_formation, servers
+from harness.daily_tasks import OLD, YOUNG, undo_expire_and_erase
 from harness.iceberg.in_catalog import take_turns
 from harness.maintainer import NO_RETENTION, Maintainer
 from harness.remote import CLOUD_VARIABLES, MinIO
+from harness.serve import serving
 
 BATCH = 4
 DELTA = {"spark.sql.sources.provider": "delta"}
@@ -34,6 +37,7 @@ class Database:
     name: str = field(default_factory=lambda: f"db_{uuid.uuid4().hex}")
     catalog: dict[str, str] = field(default_factory=lambda: {"endpoint": servers.endpoint("GLUE")})
     variables: dict[str, str] = field(default_factory=dict)
+    hooks: list[dict[str, str]] = field(default_factory=list)
 
     def register(self, name: str, **entry: Any) -> None:
         servers.glue("CreateTable", DatabaseName=self.name, TableInput={"Name": name, **entry})
@@ -57,6 +61,7 @@ class Database:
             "version": 1,
             "catalogs": [{"name": "aws", "type": "glue", **self.catalog}],
             "stores": [{"prefix": f"s3://{servers.BUCKET}", "commit": "conditional"}],
+            "notify": self.hooks,
             "defaults": due | defaults,
             "tables": [
                 {"catalog": "aws", "table": f"{self.name}.*"},
@@ -197,7 +202,8 @@ def test_lake_formations_keys_are_enough(database: Database) -> None:
         assert ids(table) == written
 
 
-def test_an_iceberg_table(database):
+@pytest.fixture
+def pyiceberg():
     settings = {
         "glue.endpoint": servers.endpoint("GLUE"),
         "s3.endpoint": servers.endpoint("MINIO"),
@@ -206,5 +212,82 @@ def test_an_iceberg_table(database):
         "client.secret-access-key": servers.SECRET_KEY,
         "py-io-impl": "pyiceberg.io.pyarrow.PyArrowFileIO",
     }
+    return GlueCatalog("aws", **settings)
+
+
+def test_an_iceberg_table(database, pyiceberg):
     location = f"s3://{servers.BUCKET}/{database.name}/events"
-    take_turns(GlueCatalog("aws", **settings), f"{database.name}.events", location, database.run)
+    take_turns(pyiceberg, f"{database.name}.events", location, database.run)
+
+
+@pytest.fixture
+def iceberg(database, pyiceberg):
+    """An Iceberg table of two small files, and its place on MinIO."""
+    place = MinIO(database.maintainer)
+    rows = pa.table({"id": [OLD, YOUNG, 0]})
+    table = pyiceberg.create_table(f"{database.name}.events", rows.schema, place.uri)
+    table.append(rows.slice(0, 2))
+    table.append(rows.slice(2))
+    return table, place
+
+
+def test_daily_tasks_on_an_iceberg_table(database, iceberg, tmp_path):
+    table, place = iceberg
+
+    def run(command, *flags):
+        name = f"{database.name}.events"
+        said = database.run(command, name, *flags, "--output=json", "--log-level=error")
+        return json.loads(said)["tables"][0]
+
+    undo_expire_and_erase(run, lambda: place.download(tmp_path))
+
+    assert table.refresh().scan().to_arrow()["id"].to_pylist() == [YOUNG]
+
+
+def test_a_whole_policy_and_its_hook_on_an_iceberg_table(database, iceberg, hook, tmp_path):
+    table, place = iceberg
+    url, events = hook
+    database.hooks = [{"url": url}]
+
+    database.run("pause", "--for=1h")
+    assert "paused" in database.run("run")
+    assert "paused" in database.run("inspect")
+    database.run("check")
+    assert len(table.refresh().snapshots()) == 2
+    database.run("resume")
+
+    name = table.current_snapshot().manifest_list.removeprefix(place.uri + "/")
+    sound = (place.download(tmp_path) / name).read_bytes()
+    for content, code in [(b"spoilt", 1), (sound, 0)]:
+        place.put(name, content)
+        for machine in "ab":
+            database.variables["XDG_CACHE_HOME"] = str(tmp_path / f"{machine}{code}")
+            database.run("run", "--force", code=code)
+        database.run("check", code=code)
+
+    assert events == ["failure", "recovery"]
+    assert len(list(table.refresh().scan().plan_files())) == 1
+
+
+def test_calls_for_an_iceberg_table(database, iceberg, tmp_path):
+    table, place = iceberg
+    token = tmp_path / "token"
+    token.write_text("sesame")
+    database.run("policy", "validate", schedule="@yearly")
+    flag = f"--token-file={token}"
+    with serving(database.maintainer, database.policy, flag, **place.variables) as service:
+
+        def call(route, more=""):
+            url = f"{service.url}/api/table/{route}?table={database.name}.events{more}"
+            result = json.loads(servers.http("POST", url, authorization="Bearer sesame"))
+            assert result["ok"], result
+            return result
+
+        call("pause")
+        assert call("run", "&wait=true")["status"] == "deferred"
+        assert len(table.refresh().snapshots()) == 2
+        call("resume")
+        assert call("run", "&wait=true")["totals"]["files_removed"] == 2
+        service.stop()
+
+    assert sorted(table.refresh().scan().to_arrow()["id"].to_pylist()) == [0, OLD, YOUNG]

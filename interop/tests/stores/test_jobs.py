@@ -73,6 +73,22 @@ def test_undo_expire_and_erase(table):
     assert [row["id"] for row in table.rows()] == [0, young]
 
 
+def test_a_hook_is_told_once_by_runs_on_different_machines(table, hook, tmp_path_factory):
+    url, events = hook
+    policy = tmp_path_factory.mktemp("policy") / "policy.json"
+    policy.write_text(json.dumps({"notify": [{"url": url}], "tables": [{"path": table.uri}]}))
+    table.append(range(4))
+
+    sound = json.dumps({"commitInfo": {"engineInfo": "delta-rs:py-1.6.6"}}).encode()
+    for commit, code in [(b"spoilt", 1), (sound, 0)]:
+        table.put(f"_delta_log/{1:020}.json", commit)
+        for _ in range(2):
+            cache = str(tmp_path_factory.mktemp("cache"))
+            table.run("run", "--force", f"--config={policy}", code=code, XDG_CACHE_HOME=cache)
+
+    assert events == ["failure", "recovery"]
+
+
 def test_policy_gives_the_endpoint(table, policy):
     table.append(range(4))
     table.append(range(4, 8))
