@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/maintainer/maintainer/internal/deltalog/erasing"
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
 	"github.com/maintainer/maintainer/internal/deltalog/ratified"
+	"github.com/maintainer/maintainer/internal/text/units"
 )
 
 // erasureStart is findStart for an erasure, whose log starts at its own version or nowhere.
@@ -15,14 +15,18 @@ func (c *cleaner) erasureStart(version, latestStart int64) (start int64, found b
 	return version, version <= latestStart && len(parts) > 0 && parts[0].Version == version, err
 }
 
-// prepareErasure follows the collecting of commits. All else that was there when the erasure began can go, however young.
-func (c *collector) prepareErasure(ctx context.Context) error {
-	if !erasing.IsOn(ctx) {
-		return nil
-	}
+// collectErasedCommits is collectCommits for an erasure. All else that was there when that began can then go, however young.
+func (c *collector) collectErasedCommits(ctx context.Context) error {
 	store := c.state.Table.Store
 	begun, err := store.Stat(ctx, logdir.CommitName(c.start))
 	if err != nil {
+		return err
+	}
+	// The store has dated the commits, so a clock of ours that is ahead must not make them old.
+	if storesDayAgo := begun.ModTime().Add(-units.Day); storesDayAgo.Before(c.dayAgo) {
+		c.dayAgo = storesDayAgo
+	}
+	if err := c.collectCommits(); err != nil {
 		return err
 	}
 	c.dayAgo = begun.ModTime()

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/maintainer/maintainer/internal/deltalog/erasing"
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
 	"github.com/maintainer/maintainer/internal/deltalog/ratified"
 	"github.com/maintainer/maintainer/internal/store/tempname"
@@ -64,10 +65,13 @@ func (c *cleaner) midnightADayAgo() time.Time {
 
 func (c *cleaner) collect(ctx context.Context, start int64) (expiredFiles, error) {
 	finder := collector{cleaner: c, start: start, dayAgo: c.midnightADayAgo()}
-	if err := finder.collectCommits(); err != nil {
-		return expiredFiles{}, err
+	var err error
+	if erasing.IsOn(ctx) {
+		err = finder.collectErasedCommits(ctx)
+	} else {
+		err = finder.collectCommits()
 	}
-	if err := finder.prepareErasure(ctx); err != nil {
+	if err != nil {
 		return expiredFiles{}, err
 	}
 	if err := finder.collectCompanions(); err != nil {
@@ -76,7 +80,7 @@ func (c *cleaner) collect(ctx context.Context, start int64) (expiredFiles, error
 	if err := finder.collectStaged(ctx); err != nil {
 		return expiredFiles{}, err
 	}
-	err := finder.collectSidecars(ctx)
+	err = finder.collectSidecars(ctx)
 	return finder.found, err
 }
 

@@ -141,7 +141,7 @@ func (t *Tail) Next(ctx context.Context) ([]*Commit, error) {
 			return nil, err
 		}
 		c, err := t.table.ReadCommit(ctx, version)
-		if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) || err == nil && c.isBlank() {
 			return nil, ErrStale
 		}
 		if err != nil {

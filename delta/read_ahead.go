@@ -27,7 +27,7 @@ type parsing struct {
 // eachInReverse visits the file actions of JSON files from the very last to the
 // first, with the index of their file. It reads the next few files meanwhile.
 func (s *State) eachInReverse(ctx context.Context, names []string, want Want, visit func(index int, b batch) error) error {
-	ahead := readAhead{log: s.log, depth: depthFor(want)}
+	ahead := readAhead{log: s.log, depth: depthFor(want), failOnBlank: want&failOnBlank != 0}
 	defer ahead.running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -61,9 +61,10 @@ func (s *State) eachInReverse(ctx context.Context, names []string, want Want, vi
 
 // A readAhead is the background work of one eachInReverse.
 type readAhead struct {
-	log     *logFiles
-	depth   depth
-	running sync.WaitGroup
+	log         *logFiles
+	depth       depth
+	failOnBlank bool
+	running     sync.WaitGroup
 }
 
 // read hands on each block while it is still being parsed, so that a large commit has two parsers.
@@ -71,6 +72,9 @@ func (a *readAhead) read(ctx context.Context, r *reading, name string) {
 	defer close(r.blocks)
 	defer parallel.Recover(&r.err)
 	r.err = a.log.each(ctx, name, func(b *block, lines []byte) error {
+		if a.failOnBlank && isBlankText(lines) {
+			return errBlank
+		}
 		p := &parsing{block: b, done: make(chan struct{})}
 		a.running.Go(func() { a.parse(p, lines) })
 		select {

@@ -60,6 +60,9 @@ func (s *State) readNext(ctx context.Context, heads []head) ([]*Commit, error) {
 		if err != nil {
 			return err
 		}
+		if c.isBlank() {
+			return ErrStale
+		}
 		c.head = heads[i]
 		commits[i] = c
 		return nil

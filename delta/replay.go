@@ -24,6 +24,9 @@ const (
 
 	// withoutStats takes the statistics out of the Details. They are most of a log's bytes.
 	withoutStats
+
+	// failOnBlank is for a reading whose result would be wrong without a commit's actions.
+	failOnBlank
 )
 
 func (w Want) hasStats() bool { return w&Details != 0 && w&withoutStats == 0 }
@@ -57,7 +60,7 @@ func (s *State) replay(ctx context.Context, want Want, visit func(*FileAction) e
 		}
 		return pass(a)
 	}
-	err := s.eachInReverse(ctx, s.changes, want, func(_ int, b batch) error {
+	err := s.eachInReverse(ctx, s.changes, want|failOnBlank, func(_ int, b batch) error {
 		newer.Prefetch(b.keys)
 		return b.each(passIfNewest)
 	})

@@ -103,10 +103,6 @@ func (v *verifier) readWitness(ctx context.Context, start int64) (*witness, erro
 	if err != nil {
 		return nil, err
 	}
-	// A slow writer can leave a checkpoint before the commits that an erasure has blanked.
-	if state.Protocol.Has(logdir.BlankFeature) {
-		return nil, logdir.ErrGap
-	}
 	w.definition = definition{state.Protocol, state.Metadata}
 	return w, state.Replay(ctx, Details|withoutStats, func(a *FileAction) error {
 		w.add(a, keyOf(a.Path, a.DeletionVector))

@@ -19,7 +19,9 @@ import (
 // spareAll takes every file off the list that anything speaks for.
 func (v *vacuum) spareAll(ctx context.Context) error {
 	v.reportForeignFolders()
-	steps := []func(context.Context) error{v.dateUntracked, v.spareNamesakes, v.spareDisputed, v.spareNamedByManifests, v.spareMirrored}
+	steps := []func(context.Context) error{
+		v.spareUntrackedInErasure, v.dateUntracked, v.spareNamesakes, v.spareDisputed, v.spareNamedByManifests, v.spareMirrored,
+	}
 	for _, step := range steps {
 		if len(v.candidates) == 0 {
 			break

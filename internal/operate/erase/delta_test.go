@@ -55,6 +55,8 @@ func TestACheckpointThatASlowWriterAddsLaterMisleadsNoJob(t *testing.T) {
 	old := s.Table.Get(name)
 	passtest.Succeed(t, s, nil, erase)
 	s.Table.Put(name, old)
+	s.Table.Commit(tabletest.Protocol("deletionVectors"), s.Table.Metadata(nil))
+	passtest.Succeed(t, s, nil, jobs.Order{Job: jobs.Checkpoint})
 	if report := passtest.Succeed(t, s, nil, jobs.Order{Job: jobs.Vacuum}); len(report.Warnings) > 0 {
 		t.Error(report.Warnings)
 	}
@@ -184,4 +186,54 @@ func TestAStateFileThatNamesAnErasedPartitionIsReported(t *testing.T) {
 func TestAPartitionFilterDoesNotNarrowAnErasure(t *testing.T) {
 	s := deltaWithDeletedRows(t)
 	expectErased(t, s, passtest.Succeed(t, s, nil, erase, "compact.where: part = 'b'"))
+}
+
+func TestATombstoneWithoutATimeOrACommitStillCounts(t *testing.T) {
+	s := passtest.NewDelta(t, false)
+	s.Append("a", 1)
+	s.Append("a", secret)
+	add := s.Table.Live()[1]
+	s.Table.Commit(object{"remove": object{"path": add.Path, "dataChange": true}})
+	s.Append("a", 2)
+	version := s.Version()
+	lines := s.Table.Get(logdir.CommitName(0))
+	for v := int64(1); v <= version; v++ {
+		if v != 2 {
+			lines = append(lines, s.Table.Get(logdir.CommitName(v))...)
+		}
+	}
+	s.Table.Put(fmt.Sprintf("%s/%020d.checkpoint.3a0d65cd-4056-49b8-937b-95f9e3ee90e5.json", logdir.Dir, version),
+		fmt.Appendf(lines, `{"checkpointMetadata":{"version":%d}}`, version))
+	for v := range version {
+		s.Table.Drop(logdir.CommitName(v))
+	}
+	expectErased(t, s, passtest.Succeed(t, s, nil, erase))
+}
+
+func TestAMarkerInAnErasedPartitionIsNamed(t *testing.T) {
+	s := deltaWithDeletedRows(t)
+	telling := []string{"part=alice/.gone.bin.crc", "part=alice/_SUCCESS", "part=alice_$folder$"}
+	for _, name := range append([]string{"_SUCCESS", "part=b/_SUCCESS", "part=b_$folder$"}, telling...) {
+		s.Table.Put(name, nil)
+	}
+	record := passtest.Succeed(t, s, nil, erase).Erasure
+	if record.Result != reports.ErasedButForSpared || !slices.Equal(record.Spared.Paths(), telling) {
+		t.Errorf("%+v", record)
+	}
+}
+
+// The files with a dropped column are removed after the plan too, by the erasure's own purge.
+func TestARivalsCheckpointIsSearchedForFilesRemovedAfterThePlan(t *testing.T) {
+	s := passtest.NewDelta(t, false)
+	s.Append("a", 1)
+	s.Append(secretPartition, secret)
+	var checkpoints sync.Once
+	removes := passtest.BeforeCommit(func() { s.Delete(secret) })
+	hook := func(call tabletest.Call, proceed func() error) error {
+		if call.Method == "Delete" {
+			checkpoints.Do(func() { passtest.Succeed(t, s, nil, jobs.Order{Job: jobs.Checkpoint}) })
+		}
+		return removes(call, proceed)
+	}
+	expectErased(t, s, passtest.Succeed(t, s, hook, erase))
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/maintainer/maintainer/internal/store/address"
 	"github.com/maintainer/maintainer/internal/store/storekit/present"
 	"github.com/maintainer/maintainer/internal/sweep"
+	"github.com/maintainer/maintainer/internal/text/units"
 	"github.com/maintainer/maintainer/storage"
 )
 
@@ -117,6 +118,7 @@ func listFolder(ctx context.Context, store storage.Store, folder string) (files 
 
 // Run sorts the files of a listing. The table must have been read after that, so that it knows every committed file.
 func (s Survey) Run(files []File) (found reports.Findings) {
+	inUse := foldersInUse(files)
 	for _, file := range files {
 		if file.IsFolder {
 			if isPartitionFolder(file.Name) {
@@ -130,6 +132,8 @@ func (s Survey) Run(files []File) (found reports.Findings) {
 			found.Remaining.Add(file.Name, file.Size, cmp.Or(reason, StillThere))
 		case standing == Unknown && !holdsNoValue(file):
 			found.Spared.Add(file.Name, file.Size, cmp.Or(reason, s.whySpared(file)))
+		case standing == Unknown && marksUnusedPartition(file, inUse):
+			found.Spared.Add(file.Name, file.Size, "it holds no row, but its path has the value of a partition that has no files; delete it")
 		}
 	}
 	return found
@@ -142,12 +146,35 @@ func holdsNoValue(file File) bool {
 	return file.Size == 0 || isChecksum || strings.HasPrefix(file.Name, tablestate.Dir+"/")
 }
 
+// foldersInUse are those with more than markers in them, at any depth.
+func foldersInUse(files []File) map[string]bool {
+	inUse := map[string]bool{}
+	for _, file := range files {
+		if holdsNoValue(file) {
+			continue
+		}
+		for folder := path.Dir(file.Name); isPartitionFolder(folder) && !inUse[folder]; folder = path.Dir(folder) {
+			inUse[folder] = true
+		}
+	}
+	return inUse
+}
+
+func marksUnusedPartition(marker File, inUse map[string]bool) bool {
+	// EMR marks a folder by a file beside it.
+	folder, isBeside := strings.CutSuffix(marker.Name, "_$folder$")
+	if !isBeside {
+		folder = path.Dir(marker.Name)
+	}
+	return isPartitionFolder(folder) && !inUse[folder]
+}
+
 func (s Survey) whySpared(file File) string {
 	until := file.Modified.Add(s.OrphanRetention)
 	if until.After(s.Now) {
 		return "a writer may be about to commit it; a vacuum can take it from " + until.UTC().Format(time.RFC3339)
 	}
-	return "no commit names it, and a vacuum may leave it; look at it, and delete it if nothing needs it"
+	return "no commit names it, so it may have been removed long ago; run `maintainer vacuum`, and look at it if it stays"
 }
 
 func isPartitionFolder(name string) bool { return strings.Contains(name, "=") }
@@ -174,4 +201,10 @@ func NoteOutside(ctx context.Context, finder present.Finder, paths []string, fou
 		}
 	}
 	return err
+}
+
+// ErrorOf is the error of an erasure that has left some files, of which there must be at least one.
+func ErrorOf(remaining reports.NamedFiles) error {
+	first := remaining.Files[0]
+	return fmt.Errorf("deleted rows may remain in %s, such as %s: %s", units.Count(remaining.Count, "file"), first.Path, first.Reason)
 }

@@ -174,7 +174,7 @@ func TestNothingIsChangedWithoutConfirmationOrUnderKeptVersions(t *testing.T) {
 	})
 }
 
-func TestAYoungUntrackedFileIsSparedAndAnOldOneGoes(t *testing.T) {
+func TestAnUntrackedFileOfAnyAgeIsSparedAndNamed(t *testing.T) {
 	passtest.EachFormat(t, func(t *testing.T, newSubject func() passtest.Subject) {
 		s := withDeletedRows(t, newSubject())
 		put := func(name string) { tabletest.Must(t, storekit.WriteFile(t.Context(), s.Store(), name, []byte("rows"))) }
@@ -186,7 +186,7 @@ func TestAYoungUntrackedFileIsSparedAndAnOldOneGoes(t *testing.T) {
 		report := passtest.Succeed(t, s, nil, erase, "vacuum.retain: 0", "vacuum.allow_short_retention: true")
 		expectErased(t, s, report)
 		record := report.Erasure
-		if record.Result != reports.ErasedButForSpared || !slices.Equal(record.Spared.Paths(), []string{"_copies/hidden.bin", "data/young.bin"}) {
+		if record.Result != reports.ErasedButForSpared || !slices.Equal(record.Spared.Paths(), []string{"_copies/hidden.bin", "data/old.bin", "data/young.bin"}) {
 			t.Errorf("%+v", record)
 		}
 	})
@@ -218,6 +218,18 @@ func TestWritersGoOn(t *testing.T) {
 	})
 }
 
+// keeping is a store that says that it has deleted a file, and keeps it.
+func keeping(t *testing.T, s passtest.Subject, name string) passtest.Hook {
+	return func(call tabletest.Call, proceed func() error) error {
+		if call.Method == "Delete" || call.Method == "Replace" {
+			if content, err := s.Store().Read(t.Context(), name, nil); err == nil {
+				defer func() { tabletest.Must(t, storekit.WriteFile(t.Context(), s.Store(), name, content)) }()
+			}
+		}
+		return proceed()
+	}
+}
+
 func TestAFileThatCannotBeDeletedIsNoErasure(t *testing.T) {
 	passtest.EachFormat(t, func(t *testing.T, newSubject func() passtest.Subject) {
 		for _, extension := range []string{".parquet", ".json", ".avro"} {
@@ -227,17 +239,8 @@ func TestAFileThatCannotBeDeletedIsNoErasure(t *testing.T) {
 			if i < 0 {
 				continue
 			}
-			// A store may also say that it has deleted a file, and keep it.
-			lies := func(call tabletest.Call, proceed func() error) error {
-				if call.Method == "Delete" || call.Method == "Replace" {
-					if content, err := s.Store().Read(t.Context(), found[i], nil); err == nil {
-						defer func() { tabletest.Must(t, storekit.WriteFile(t.Context(), s.Store(), found[i], content)) }()
-					}
-				}
-				return proceed()
-			}
 			s.Clock().Advance(3 * units.Day)
-			report := passtest.Do(t, s, lies, erase)
+			report := passtest.Do(t, s, keeping(t, s, found[i]), erase)
 			record := report.Jobs[len(report.Jobs)-1].Erasure
 			if isLeft := slices.Contains(traces(t, s), found[i]); isLeft && (report.Status != reports.Failed || record.Result != reports.NotErased) {
 				t.Fatalf("%s is left, and the erasure is %s: %+v", found[i], report.Status, record)

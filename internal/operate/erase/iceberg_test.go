@@ -1,14 +1,18 @@
 package erase_test
 
 import (
+	"path"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/maintainer/maintainer/internal/iceberg/metadata"
 	"github.com/maintainer/maintainer/internal/jobs"
 	"github.com/maintainer/maintainer/internal/observe/reports"
+	"github.com/maintainer/maintainer/internal/store/storekit"
 	"github.com/maintainer/maintainer/internal/testutil/icetest"
 	"github.com/maintainer/maintainer/internal/testutil/passtest"
+	"github.com/maintainer/maintainer/internal/testutil/tabletest"
 	"github.com/maintainer/maintainer/internal/text/units"
 )
 
@@ -113,4 +117,48 @@ func TestATableWhoseFilesMayBeSharedIsRefused(t *testing.T) {
 	if s.Version() != version {
 		t.Error("the table was changed")
 	}
+}
+
+func TestFilesThatAnExpiryFreedLongAgoGo(t *testing.T) {
+	s := icebergWithDeletedRows(t)
+	passtest.Succeed(t, s, nil, jobs.Order{Job: jobs.Purge})
+	var earlier []int64
+	for _, snapshot := range s.Table.State().Snapshots {
+		if snapshot.ID != s.Version() {
+			earlier = append(earlier, snapshot.ID)
+		}
+	}
+	s.Table.Change(metadata.Change{RemoveSnapshots: earlier})
+	s.Clock().Advance(30 * units.Day)
+	expectErased(t, s, passtest.Succeed(t, s, nil, erase))
+}
+
+func TestAFileThatIsLeftFailsEveryTry(t *testing.T) {
+	for _, extension := range []string{".parquet", ".avro"} {
+		s := icebergWithDeletedRows(t)
+		found := traces(t, s)
+		left := found[slices.IndexFunc(found, func(name string) bool { return path.Ext(name) == extension })]
+		for range 2 {
+			passtest.ExpectError(t, passtest.Do(t, s, keeping(t, s, left), erase), reports.Failed, left)
+		}
+		expectErased(t, s, passtest.Succeed(t, s, nil, erase))
+	}
+}
+
+func TestAStateFileThatNamesAnErasedPartitionFailsEveryTry(t *testing.T) {
+	const state = "_maintainer/state.json"
+	s := passtest.NewIceberg(t, 2)
+	s.Append("a", 1)
+	s.Append(secretPartition, 8)
+	s.Append(secretPartition, 9)
+	// Only our own files lie in their partitions' folders.
+	passtest.Succeed(t, s, nil, jobs.Order{Job: jobs.Compact})
+	s.Delete(8)
+	s.Delete(9)
+	tabletest.Must(t, storekit.WriteFile(t.Context(), s.Store(), state, []byte(`{"path":"data/region=alice/1.parquet"}`)))
+	for range 2 {
+		passtest.ExpectError(t, passtest.Do(t, s, nil, erase), reports.Failed, state)
+	}
+	tabletest.Must(t, s.Store().Delete(t.Context(), []string{state}))
+	expectErased(t, s, passtest.Succeed(t, s, nil, erase))
 }

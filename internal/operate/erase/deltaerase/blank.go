@@ -78,7 +78,8 @@ func (e *Erasure) blank(ctx context.Context, old *delta.Commit) error {
 			Format:           delta.Format{Provider: "parquet", Options: map[string]*string{}},
 			SchemaString:     `{"type":"struct","fields":[]}`,
 			PartitionColumns: []string{},
-			Configuration:    map[string]*string{},
+			// The change feed of delta-rs looks at neither, and passes over a version unless it is switched off there.
+			Configuration: map[string]*string{"delta.enableChangeDataFeed": new("false")},
 		}},
 	)
 	if err != nil {

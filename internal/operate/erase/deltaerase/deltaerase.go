@@ -54,8 +54,9 @@ type Erasure struct {
 	known   map[string]bool
 	outside map[string]bool
 
-	// tainted are the files that had deleted rows, or were removed, when the erasure was planned.
-	tainted map[string]bool
+	// tainted are the files that had deleted rows, or were removed, when the erasure was planned or began.
+	tainted       map[string]bool
+	hasTaintedAll bool
 }
 
 // Plan reads the table, and changes nothing.
@@ -176,12 +177,14 @@ func (e *Erasure) deleteFiles(ctx context.Context, job *format.Job) error {
 	if _, err := e.learnFiles(ctx); err != nil {
 		return err
 	}
+	if err := e.taintRemovedSincePlan(ctx); err != nil {
+		return err
+	}
 	if err := e.ReleaseFiles(ctx, job, e.start); err != nil {
 		return err
 	}
 	progress := format.LazyBar{Job: job}
 	result, err := vacuum.Run(erasing.Before(ctx, e.start.Version), e.start, vacuum.Options{
-		Retention:      delta.Retention{Period: new(e.orphanRetention())},
 		MaxDeleteBytes: job.DeleteLimit(e.policy),
 		Progress:       progress.Show,
 	})
@@ -200,7 +203,26 @@ func (e *Erasure) deleteFiles(ctx context.Context, job *format.Job) error {
 	return err
 }
 
-// orphanRetention is never short, whatever the policy allows a vacuum.
+// taintRemovedSincePlan takes in the files that the purge has removed for a dropped column.
+// It does so in the first round only, so that busy writers cannot keep an erasure from ending.
+func (e *Erasure) taintRemovedSincePlan(ctx context.Context) error {
+	if e.hasTaintedAll {
+		return nil
+	}
+	removed := maps.Clone(e.known)
+	err := e.start.Replay(ctx, 0, func(add *delta.FileAction) error {
+		delete(removed, e.nameOf(add))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	maps.Copy(e.tainted, removed)
+	e.hasTaintedAll = true
+	return nil
+}
+
+// orphanRetention is how long an untracked file may be a writer's.
 func (e *Erasure) orphanRetention() time.Duration {
 	// A retention that cannot be read stops the vacuum.
 	retention, _ := e.start.Metadata.FileRetention()
@@ -217,8 +239,7 @@ func (e *Erasure) checkFilesAreGone(ctx context.Context) error {
 		return err
 	}
 	e.record.Findings = found
-	first := found.Remaining.Files[0]
-	return fmt.Errorf("deleted rows may remain in %s, such as %s: %s", units.Count(found.Remaining.Count, "file"), first.Path, first.Reason)
+	return erase.ErrorOf(found.Remaining)
 }
 
 func (e *Erasure) writeCheckpoint(ctx context.Context, job *format.Job) error {

@@ -82,6 +82,41 @@ func (e *Erasure) Check(ctx context.Context) (found reports.Findings, _ error) {
 	return found, err
 }
 
+// checkAreGone fails while one of some files is left although no snapshot keeps it, or the state of passes names their partition.
+func (e *Erasure) checkAreGone(ctx context.Context, names map[string]bool) error {
+	if !e.hasBegun {
+		return nil
+	}
+	files, err := erase.List(ctx, e.table.Store)
+	if err != nil {
+		return err
+	}
+	latest, err := e.table.Load(ctx)
+	if err != nil {
+		return err
+	}
+	named, err := orphans.Named(ctx, e.table, latest.Snapshots)
+	if err != nil {
+		return err
+	}
+	kept := slices.Collect(maps.Keys(named))
+	for _, statistics := range slices.Concat(latest.Statistics, latest.PartitionStatistics) {
+		kept = append(kept, statistics.Path)
+	}
+	isKept := e.namesOf(slices.Values(kept))
+	var found reports.Findings
+	for _, file := range files {
+		if names[file.Name] && !isKept[file.Name] {
+			found.Remaining.Add(file.Name, file.Size, erase.StillThere)
+		}
+	}
+	if err := erase.NoteState(ctx, e.table.Store, files, maps.Keys(names), &found); err != nil || found.Remaining.Count == 0 {
+		return err
+	}
+	e.record.Findings = found
+	return erase.ErrorOf(found.Remaining)
+}
+
 func (c *fileCheck) readSnapshots(ctx context.Context) error {
 	onMain := c.latest.Ancestry(c.latest.Current())
 	start := slices.Index(onMain, c.latest.Snapshot(c.start))

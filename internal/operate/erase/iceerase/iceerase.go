@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"path"
 	"slices"
 	"time"
 
@@ -35,6 +34,15 @@ import (
 // An Admit returns a version's policy and the options of an ordinary expiry, unless the table must be refused.
 type Admit func(*format.Job, *icetable.State) (policies.Policy, expire.Options, error)
 
+// A fileKind is a file's place in a snapshot. Each kind is named by the next.
+type fileKind int
+
+const (
+	contentFile fileKind = iota
+	manifestFile
+	listFile
+)
+
 // An Erasure implements format.Erasure.
 type Erasure struct {
 	table  *icetable.Table
@@ -47,7 +55,7 @@ type Erasure struct {
 	hasBegun bool
 
 	// known has the recorded paths of all that the table's snapshots have named.
-	known map[string]bool
+	known map[string]fileKind
 
 	// wasOnMain has the ancestors of main, through the snapshots that have expired too.
 	wasOnMain map[int64]bool
@@ -62,7 +70,7 @@ func Plan(ctx context.Context, t *icetable.Table, job *format.Job, record *repor
 	if err != nil {
 		return nil, err
 	}
-	e := &Erasure{table: t, admit: admit, record: record, start: state.Version(), known: map[string]bool{}, wasOnMain: map[int64]bool{}}
+	e := &Erasure{table: t, admit: admit, record: record, start: state.Version(), known: map[string]fileKind{}, wasOnMain: map[int64]bool{}}
 	options, err := e.expiryOptions(job, state)
 	if err != nil {
 		return nil, err
@@ -76,7 +84,10 @@ func Plan(ctx context.Context, t *icetable.Table, job *format.Job, record *repor
 	}
 	job.Warn(plan.Holds...)
 	e.describeLoss(state, plan)
-	e.tainted = maps.Clone(e.known)
+	e.tainted = map[string]bool{}
+	for recorded := range e.known {
+		e.tainted[recorded] = true
+	}
 	err = manifests.EachLive(ctx, t, state.Current(), manifests.Bare, func(entry manifests.Entry) error {
 		if file := entry.DataFile(); file.ContentType() == iceberg.EntryContentData {
 			delete(e.tainted, file.FilePath())
@@ -111,16 +122,27 @@ func (e *Erasure) describeLoss(state *icetable.State, plan expire.Plan) {
 	}
 }
 
-// learnFiles takes in the snapshots that others have lately expired, since their files are too young for a vacuum.
+// learnFiles takes in the expired snapshots too, as far as the metadata files reach, since their files may not have been vacuumed.
 func (e *Erasure) learnFiles(ctx context.Context, state *icetable.State) error {
-	snapshots, statistics, err := orphans.HadSince(ctx, state, e.table.Clock.Now().Add(-e.orphanRetention()))
+	snapshots, statistics, err := orphans.HadSince(ctx, state, time.Time{})
 	if err != nil {
 		return err
 	}
 	e.learnAncestors(state.Current(), snapshots)
 	named, err := orphans.Named(ctx, e.table, snapshots)
-	for _, recorded := range slices.AppendSeq(statistics, maps.Keys(named)) {
-		e.known[recorded] = true
+	for _, recorded := range statistics {
+		e.known[recorded] = contentFile
+	}
+	for recorded, manifest := range named {
+		e.known[recorded] = contentFile
+		if manifest != nil {
+			e.known[recorded] = manifestFile
+		}
+	}
+	for _, snapshot := range snapshots {
+		if _, isThere := named[snapshot.ManifestList]; isThere {
+			e.known[snapshot.ManifestList] = listFile
+		}
 	}
 	return err
 }
@@ -139,7 +161,7 @@ func (e *Erasure) learnAncestors(head *metadata.Snapshot, snapshots []*metadata.
 	}
 }
 
-// orphanRetention is never short, whatever the policy allows a vacuum.
+// orphanRetention is how long an untracked file may be a writer's.
 func (e *Erasure) orphanRetention() time.Duration {
 	if ours := e.policy.Vacuum.Retain.Period; ours != nil {
 		return max(*ours, retention.Orphans)
@@ -212,37 +234,43 @@ func (e *Erasure) expireSnapshots(ctx context.Context, job *format.Job) error {
 	return nil
 }
 
-// deleteFiles takes the manifests last, so that an erasure which was cut short can tell the rest from writers' files.
+// deleteFiles takes one kind only when the kind before has gone. Otherwise the next erasure would take what is left for a writer's.
 func (e *Erasure) deleteFiles(ctx context.Context, job *format.Job) error {
-	known := e.namesOf(maps.Keys(e.known))
-	isManifest := func(name string) bool { return path.Ext(name) == ".avro" }
 	var all orphans.Result
-	for _, options := range []orphans.Options{
-		{Only: func(name string) bool { return known[name] && !isManifest(name) }},
-		{Only: func(name string) bool { return known[name] }},
-		{Retention: e.orphanRetention()},
-	} {
-		state, err := e.table.Load(ctx)
-		if err != nil {
-			return err
-		}
-		options.MaxDeleteBytes = job.DeleteLimit(e.policy)
-		result, err := orphans.Run(ctx, state, options)
-		all.Names = append(all.Names, result.Names...)
-		all.Bytes += result.Bytes
-		job.ReportDeleted(all.Names, all.Bytes)
-		job.Warn(result.Warnings...)
-		if err != nil {
+	for _, kind := range []fileKind{contentFile, manifestFile, listFile} {
+		if err := e.deleteKind(ctx, job, kind, &all); err != nil {
 			return err
 		}
 	}
 	job.Report.Reason = "every file that only those had, whatever its age"
-	if err := e.deleteTellingMetadata(ctx, job, &all); err != nil {
+	return e.deleteTellingMetadata(ctx, job, &all)
+}
+
+func (e *Erasure) deleteKind(ctx context.Context, job *format.Job, kind fileKind, all *orphans.Result) error {
+	ofKind := maps.Clone(e.known)
+	maps.DeleteFunc(ofKind, func(_ string, other fileKind) bool { return other != kind })
+	names := e.namesOf(maps.Keys(ofKind))
+	state, err := e.table.Load(ctx)
+	if err != nil {
 		return err
 	}
-	warning, err := erase.DeleteEmptyFolders(ctx, e.table.Store, maps.Keys(known))
+	result, err := orphans.Run(ctx, state, orphans.Options{
+		Only:           func(name string) bool { return names[name] },
+		MaxDeleteBytes: job.DeleteLimit(e.policy),
+	})
+	all.Names = append(all.Names, result.Names...)
+	all.Bytes += result.Bytes
+	job.ReportDeleted(all.Names, all.Bytes)
+	job.Warn(result.Warnings...)
+	if err != nil {
+		return err
+	}
+	warning, err := erase.DeleteEmptyFolders(ctx, e.table.Store, maps.Keys(names))
 	job.Warn(warning)
-	return err
+	if err != nil || kind == listFile {
+		return err
+	}
+	return e.checkAreGone(ctx, names)
 }
 
 // namesOf leaves out the paths that lie outside the table's folder.
