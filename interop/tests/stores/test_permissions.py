@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
@@ -24,6 +25,7 @@ WORK: dict[str, tuple[list[tuple[str, ...]], list[str]]] = {
     "inspect": ([("inspect", "--orphans")], []),
     "check": ([("check", "--deep")], []),
     "history": ([("history",)], []),
+    "report": ([("report",)], []),
     "--dry-run": (
         [
             (*job, "--dry-run")
@@ -45,6 +47,12 @@ WORK: dict[str, tuple[list[tuple[str, ...]], list[str]]] = {
     "zorder": ([("zorder", "--by", "id")], [DATA]),
     "purge": ([("purge", "--accept-writers", "spark")], ["_delta_log/"]),
     "restore": ([("restore", "--version", "0")], ["_delta_log/", MANIFESTS]),
+    "undo": ([("undo",)], ["_delta_log/"]),
+    "expire": ([("expire", "--column", "day", "--after", "30d")], [DATA, "_delta_log/"]),
+    "erase": (
+        [("erase", "--yes", "--accept-writers", "spark")],
+        ["_delta_log/", "deletion_vector_"],
+    ),
     "check --repair": ([("check", "--repair", "--yes")], ["_delta_log/"]),
     "pause": ([("pause", "--for", "1h")], ["_maintainer/"]),
     "resume": ([("resume",)], ["_maintainer/"]),
@@ -73,13 +81,20 @@ def write_small_files(table: MinIO, folder: Path) -> None:
 def table_with_work(maintainer: Maintainer, job: str, scratch: Path) -> MinIO:
     table = MinIO(maintainer)
     table.variables["MAINTAINER_COMMIT"] = "conditional"
-    if job == "purge":
+    if job in ("purge", "erase"):
         table.upload(FIXTURES / "spark-deletion-vectors")
+        return table
+    if job == "expire":
+        # The file lies across the limit, so it must be rewritten.
+        days = [date(2000, 1, 1), *[date(9000, 1, 1)] * 9]
+        rows = pa.table({"part": ["a"] * len(days), "day": days})
+        write_deltalake(scratch / "table", rows, partition_by=["part"])
+        table.upload(scratch / "table")
         return table
     write_small_files(table, scratch / "table")
     table.put("orphan.parquet", b"x")
     match job:
-        case "restore":
+        case "restore" | "undo":
             table.run("compact")
         case "clean-log":
             table.run("checkpoint")
