@@ -177,8 +177,10 @@ func newPartitionedScene(t *testing.T) *scene {
 		s.Load(part, 1, 2000)
 	}
 	s.aimAt(4 * 4)
-	for part, count := range map[string]int{"a": 20, "b": 200, "d": 80} {
-		s.logs.add(querytest.SQL("events", s.Draw(count, points(1, "device")), "part = '"+part+"'"))
+	// Only some queries are kept as examples, so the counts are far apart, and come in a fixed order.
+	counts := map[string]int{"a": 40, "b": 200, "d": 100}
+	for _, part := range []string{"a", "b", "d"} {
+		s.logs.add(querytest.SQL("events", s.Draw(counts[part], points(1, "device")), "part = '"+part+"'"))
 	}
 	return s
 }
