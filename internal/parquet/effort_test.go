@@ -223,7 +223,7 @@ func TestTrialsFindTheSmallForm(t *testing.T) {
 		{"repeated ids", balanced, format.RLEDictionary, 28},
 		{"recurring days", balanced, format.RLEDictionary, 12},
 		{"hex ids", balanced, format.Plain, 65.1},
-		{"paths", withDeltas, format.DeltaByteArray, 27},
+		{"paths", onlyForText, format.DeltaByteArray, 22},
 	} {
 		data, _ := columns[c.column].write(t, c.style, rows)
 		file, err := OpenBytes(data, nil)

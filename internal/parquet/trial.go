@@ -23,7 +23,7 @@ type trialTerms struct {
 
 var termsOf = [...]trialTerms{
 	Balanced: {
-		sampleBytes: 64 << 10, search: defaultLevel,
+		sampleBytes: 32 << 10, search: defaultLevel,
 		forSearch: 0.04, forPreviousValue: 0.04, forAlignment: 0.03, forDeltas: 0.05, forNoDictionary: 0.05,
 	},
 	Smallest: {
