@@ -191,10 +191,10 @@ func (r *Rewrite) addBins(p *partition, files []*table.File, required bool) (sma
 	return smallFiles
 }
 
-// mergesToFewer allows for the last output passing the target size by a tenth.
+// mergesToFewer allows for the last output passing the target size by a twentieth.
 func (r Request) mergesToFewer(files []*table.File) bool {
 	target := r.Policy.Compact.TargetBytes
-	fitInOneLess := table.SizeOf(files) <= int64(len(files)-1)*target+target/10
+	fitInOneLess := table.SizeOf(files) <= int64(len(files)-1)*target+target/20
 	return len(files) > 1 && fitInOneLess
 }
 

@@ -28,7 +28,7 @@ func Merge(ctx context.Context, bin *Bin) error {
 		holdsGroups:     bin.hasOverflowed.Load(),
 		outputPerInput:  1,
 		maxRows:         maxGroupRows,
-		maxFileBytes:    bin.TargetBytes + bin.TargetBytes/10,
+		maxFileBytes:    bin.TargetBytes + bin.TargetBytes/20,
 		lastWindowBytes: bin.WindowBytes + bin.WindowBytes/4,
 	}
 	for {
