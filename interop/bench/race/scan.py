@@ -51,10 +51,10 @@ def files(table: Path, adds: Sequence[log.Action], where: str = "true") -> list[
     bounds = ", ".join(f"'{stored_name(f)}': [min({_value(f)}), max({_value(f)})]" for f in bounded)
     nulls = ", ".join(f"'{stored_name(f)}': count(*) - count({_value(f)})" for f in bounded)
     sql = f"""
-        SELECT filename, count(*), sum(hash(hash({", ".join(map(_value, fields))}))),
+        SELECT _source_file, count(*), sum(hash(hash({", ".join(map(_value, fields))}))),
             {{{bounds}}}, {{{nulls}}}
-        FROM read_parquet(?, filename = true, hive_partitioning = false)
-        WHERE {where} GROUP BY filename
+        FROM read_parquet(?, filename = '_source_file', hive_partitioning = false)
+        WHERE {where} GROUP BY _source_file
     """
     by_path = {str(log.locate(table, add["path"])): add for add in adds}
     with cache.connect() as db:
