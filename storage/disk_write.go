@@ -10,12 +10,17 @@ import (
 	"runtime"
 	"syscall"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/maintainer/maintainer/internal/store/tempname"
 )
 
 // writebackBytes is how much is written before the disk is asked to start on
 // it, which leaves little for the final fsync to wait for.
 const writebackBytes = 4 << 20
+
+// earlySyncBytes is the same for the disk's own cache, which only an fsync empties.
+const earlySyncBytes = 16 << 20
 
 type diskWriter struct {
 	file *os.File
@@ -28,7 +33,11 @@ type diskWriter struct {
 
 	written int64
 	flushed int64
+	synced  int64
 	done    bool
+
+	// earlySync runs one fsync at a time, and keeps the first error, since Linux reports a lost write only once.
+	earlySync errgroup.Group
 }
 
 func (d *disk) Create(ctx context.Context, name string) (Writer, error) {
@@ -108,7 +117,9 @@ func (d *disk) create(ctx context.Context, path string) (*diskWriter, error) {
 	for tries := 0; ; tries++ {
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		if err == nil {
-			return &diskWriter{file: file}, nil
+			w := &diskWriter{file: file}
+			w.earlySync.SetLimit(1)
+			return w, nil
 		}
 		if !errors.Is(err, fs.ErrNotExist) || tries == 3 {
 			return nil, err
@@ -154,11 +165,14 @@ func (w *diskWriter) Write(data []byte) (int, error) {
 		startWriteback(w.file, w.flushed, w.written-w.flushed)
 		w.flushed = w.written
 	}
+	if w.written-w.synced >= earlySyncBytes && w.earlySync.TryGo(w.file.Sync) {
+		w.synced = w.written
+	}
 	return n, err
 }
 
 func (w *diskWriter) Commit() error {
-	if err := errors.Join(w.file.Sync(), w.file.Close()); err != nil {
+	if err := errors.Join(w.file.Sync(), w.earlySync.Wait(), w.file.Close()); err != nil {
 		return err
 	}
 	if w.publish != nil {
@@ -178,6 +192,7 @@ func (w *diskWriter) Commit() error {
 func (w *diskWriter) Abort() {
 	if !w.done {
 		w.done = true
+		_ = w.earlySync.Wait()
 		_ = w.file.Close()
 		// If the file is left behind, it is untracked and vacuum collects it.
 		_ = os.Remove(w.file.Name())
