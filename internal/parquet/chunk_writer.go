@@ -267,8 +267,8 @@ func (w *ChunkWriter) addPage(kind format.PageType, page *Vector) int {
 
 // addBody is addPage for a page that is encoded already.
 func (w *ChunkWriter) addBody(kind format.PageType, form pageForm, entries int, body pageBody) int {
-	c := compressors.Get().(*compressor)
-	defer compressors.Put(c)
+	c := getCompressor()
+	defer putCompressor(c)
 	if len(body.data) > keptBufferBytes && w.style.Codec != format.Uncompressed {
 		// A large page is compressed into memory of its own, which neither grows by steps nor stays in the pool.
 		keptOut := c.out

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -180,7 +181,29 @@ type compressor struct {
 	frames zstdframe.Encoder
 }
 
-var compressors = sync.Pool{New: func() any { return new(compressor) }}
+// A pool alone would make more compressors than run at once, since it keeps one
+// apart for each core, and would drop them at every other collection.
+var (
+	keptCompressors  = make(chan *compressor, runtime.GOMAXPROCS(0))
+	spareCompressors = sync.Pool{New: func() any { return new(compressor) }}
+)
+
+func getCompressor() *compressor {
+	select {
+	case c := <-keptCompressors:
+		return c
+	default:
+		return spareCompressors.Get().(*compressor)
+	}
+}
+
+func putCompressor(c *compressor) {
+	select {
+	case keptCompressors <- c:
+	default:
+		spareCompressors.Put(c)
+	}
+}
 
 // maxCompressedBytes is enough for any codec's output, even of random bytes.
 func maxCompressedBytes(codec Codec, size int) int {
@@ -206,7 +229,7 @@ func (c *compressor) compressAt(level method, codec Codec, src []byte) (_ []byte
 	case format.Uncompressed:
 		return src, nil
 	case format.Snappy:
-		c.out = snappyLevels[level](c.out[:cap(c.out)], src)
+		c.out = snappyLevels[level](resized(c.out, maxCompressedBytes(codec, len(src))), src)
 	case format.Zstd:
 		return c.compressZstd(level, src)
 	case format.Gzip:

@@ -61,6 +61,9 @@ func appendDeltaBlock[T int32 | int64](dst []byte, deltas *[deltaBlockValues]T, 
 // widthOf is how many bits the largest of some numbers has, if they are read without a sign.
 func widthOf[T int32 | int64](numbers []T) int {
 	var all T
+	for ; len(numbers) >= 8; numbers = numbers[8:] {
+		all |= numbers[0] | numbers[1] | numbers[2] | numbers[3] | numbers[4] | numbers[5] | numbers[6] | numbers[7]
+	}
 	for _, number := range numbers {
 		all |= number
 	}

@@ -32,8 +32,8 @@ func (e *Estimator) Bytes(v *Vector, leaf *Node, style Style) (int, error) {
 }
 
 func (e *Estimator) sizeIn(form pageForm, v *Vector, leaf *Node, codec Codec) (int, error) {
-	c := compressors.Get().(*compressor)
-	defer compressors.Put(c)
+	c := getCompressor()
+	defer putCompressor(c)
 	compressed, err := c.compress(codec, e.encoder.encode(v, leaf, codec, form).data)
 	return len(compressed), err
 }

@@ -36,7 +36,7 @@ func (g *Gatherer) From(src *Vector, leaf *Node) {
 	g.src = src
 	g.maxDef = leaf.Def
 	g.dense = len(src.Rep) == 0 && src.Count() == src.Entries
-	g.stride = src.Values.shortStride()
+	g.stride = src.Values.ShortStride()
 	switch {
 	case g.dense:
 	case len(src.Rep) == 0:

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/maphash"
+	"slices"
 )
 
 const (
-	firstSlotBits = 8
-	slotBytes     = 16
+	firstSlotBits   = 8
+	smallTableSlots = 1 << 16
+	slotBytes       = 8
 )
 
 var internSeed = maphash.MakeSeed()
@@ -35,11 +37,12 @@ type interner struct {
 	// The rest is working memory.
 	fresh  []int32
 	picked Values
+	moved  []slot
 }
 
-// A slot's key is the value itself for numbers, and else its hash.
+// A slot has a value's hash, so that the table grows without reading the values, and rarely compares two that differ.
 type slot struct {
-	key uint64
+	hash uint32
 
 	// index is the entry's place in the dictionary plus one, so that 0 marks a free slot.
 	index int32
@@ -56,76 +59,78 @@ func (in *interner) reset(width int) {
 // start makes the hash table, which a column that never has a dictionary is spared.
 func (in *interner) start() {
 	if len(in.slots) == 0 {
-		in.setSlots(resized(in.slots, 1<<firstSlotBits), 64-firstSlotBits)
+		in.slots = resized(in.slots, 1<<firstSlotBits)
+		in.shift = 32 - firstSlotBits
+		clear(in.slots)
 	}
 }
 
-func (in *interner) setSlots(slots []slot, shift uint) {
-	clear(slots)
-	in.slots = slots
-	in.shift = shift
+// hashOfNumber is Fibonacci hashing.
+func hashOfNumber(number uint64) uint32 {
+	return uint32((number ^ number>>32) * 0x9E3779B97F4A7C15 >> 32)
 }
 
-// home is the slot at which the search for a key starts, by Fibonacci hashing.
-func (in *interner) home(key uint64) int {
-	return int((key ^ key>>32) * 0x9E3779B97F4A7C15 >> in.shift)
-}
-
-func (in *interner) key(value []byte) (key uint64, exact bool) {
-	switch in.dict.Width {
-	case 4:
-		return uint64(binary.LittleEndian.Uint32(value)), true
-	case 8:
-		return binary.LittleEndian.Uint64(value), true
-	default:
-		return maphash.Bytes(internSeed, value), false
-	}
-}
-
-func (in *interner) intern(value []byte) int32 {
-	key, exact := in.key(value)
-	at := in.home(key)
-	for ; in.slots[at].index != 0; at = (at + 1) & (len(in.slots) - 1) {
-		if s := in.slots[at]; s.key == key && (exact || bytes.Equal(in.dict.At(int(s.index-1)), value)) {
+// internBytes returns a value's index, and adds it to the dictionary if it is new.
+func (in *interner) internBytes(value []byte) int32 {
+	hash := uint32(maphash.Bytes(internSeed, value))
+	slots := in.slots
+	at := int(hash >> (in.shift & 31))
+	for ; slots[at].index != 0; at = (at + 1) & (len(slots) - 1) {
+		if s := slots[at]; s.hash == hash && bytes.Equal(in.dict.At(int(s.index-1)), value) {
 			return s.index - 1
 		}
 	}
 	in.dict.Append(value)
-	return in.claim(at, key)
+	return in.claim(at, hash)
+}
+
+// internNumber is internBytes for a value of four or eight bytes.
+func internNumber[T uint32 | uint64](in *interner, value T) int32 {
+	hash := hashOfNumber(uint64(value))
+	slots := in.slots
+	at := int(hash >> (in.shift & 31))
+	for ; slots[at].index != 0; at = (at + 1) & (len(slots) - 1) {
+		if s := slots[at]; s.hash == hash && As[T](in.dict.Data)[s.index-1] == value {
+			return s.index - 1
+		}
+	}
+	in.dict.Data = binary.LittleEndian.AppendUint64(withRoom(in.dict.Data, 8), uint64(value))[:len(in.dict.Data)+in.dict.Width]
+	return in.claim(at, hash)
 }
 
 // claim gives a free slot to the dictionary's newest entry.
-func (in *interner) claim(at int, key uint64) int32 {
+func (in *interner) claim(at int, hash uint32) int32 {
 	in.size++
-	in.slots[at] = slot{key, in.size}
+	in.slots[at] = slot{hash, in.size}
 	if 2*int(in.size) > len(in.slots) {
 		in.grow()
 	}
 	return in.size - 1
 }
 
-// internNumber is intern for a value that is its own key.
-func internNumber[T uint32 | uint64](in *interner, value T) int32 {
-	slots := in.slots
-	at := in.home(uint64(value))
-	for ; slots[at].index != 0; at = (at + 1) & (len(slots) - 1) {
-		if slots[at].key == uint64(value) {
-			return slots[at].index - 1
-		}
-	}
-	in.dict.Data = binary.LittleEndian.AppendUint64(in.dict.Data, uint64(value))[:len(in.dict.Data)+in.dict.Width]
-	return in.claim(at, uint64(value))
-}
-
+// grow uses the same memory if that has the room. A small table grows fourfold, which spares it half of the moves.
 func (in *interner) grow() {
-	in.setSlots(resized(in.slots, 4*len(in.slots)), in.shift-2)
-	for i := range in.dict.Len() {
-		key, _ := in.key(in.dict.At(i))
-		at := in.home(key)
-		for in.slots[at].index != 0 {
-			at = (at + 1) & (len(in.slots) - 1)
+	in.moved = resized(in.moved, int(in.size)+1)
+	var count int32
+	for _, s := range in.slots {
+		in.moved[count] = s
+		count += oneIf(s.index != 0)
+	}
+	doublings := uint(1)
+	if len(in.slots) < smallTableSlots {
+		doublings = 2
+	}
+	size := len(in.slots) << doublings
+	slots := slices.Grow(in.slots[:0], size)[:size]
+	clear(slots)
+	in.slots = slots
+	in.shift -= doublings
+	for _, s := range in.moved[:count] {
+		at := int(s.hash >> (in.shift & 31))
+		for slots[at].index != 0 {
+			at = (at + 1) & (len(slots) - 1)
 		}
-		in.slots[at] = slot{key, int32(i + 1)}
+		slots[at] = s
 	}
 }
 
@@ -192,7 +197,7 @@ func (in *interner) internAll(indexes []int32, values *Values) {
 		}
 	default:
 		for i := range indexes {
-			indexes[i] = in.intern(values.At(i))
+			indexes[i] = in.internBytes(values.At(i))
 		}
 	}
 }

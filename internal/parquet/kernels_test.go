@@ -197,7 +197,7 @@ func BenchmarkWriteChunk(b *testing.B) {
 func TestAllBelowFindsAnyStrayIndex(t *testing.T) {
 	seeded(t, func(t *rapid.T) {
 		size := rapid.SampledFrom([]int{0, 1, 5, math.MaxInt32}).Draw(t, "size")
-		indexes := rapid.SliceOfN(rapid.Int32Range(0, 4), 1, 11).Draw(t, "indexes")
+		indexes := rapid.SliceOfN(rapid.Int32Range(0, 4), 1, 40).Draw(t, "indexes")
 		indexes[rapid.IntRange(0, len(indexes)-1).Draw(t, "at")] =
 			rapid.SampledFrom([]int32{math.MinInt32, -1, 0, 4, 5, math.MaxInt32}).Draw(t, "odd")
 		if want := !slices.ContainsFunc(indexes, func(i int32) bool { return i < 0 || int(i) >= size }); allBelow(indexes, size) != want {
@@ -222,6 +222,42 @@ func TestPickingFromMoreThanTheCacheHolds(t *testing.T) {
 	for n, i := range picks {
 		if !slices.Equal(picked.At(n), v.Value(int(i))) {
 			t.Fatalf("pick %d is wrong", n)
+		}
+	}
+}
+
+func TestLevelsOfEveryWidthComeBack(t *testing.T) {
+	random := rand.New(rand.NewPCG(6, 6))
+	for round := range 2000 {
+		maxLevel := uint8(1 + random.IntN(1<<(1+round%8)-1))
+		var levels []uint8
+		for range 1 + random.IntN(60) {
+			run := slices.Repeat([]uint8{uint8(random.IntN(int(maxLevel) + 1))}, 1+random.IntN(1<<random.IntN(9)))
+			levels = append(levels, run...)
+		}
+		packer := Packer{HasLongRuns: round%3 == 0}
+		got := make([]uint8, len(levels), len(levels)+levelSlack)
+		_, err := decodeSizedLevels(got, packer.appendLevels(nil, levels, maxLevel), maxLevel)
+		if err != nil || !slices.Equal(got, levels) {
+			t.Fatalf("%d levels up to %d came back wrong: %v", len(levels), maxLevel, err)
+		}
+	}
+}
+
+func TestEveryLongRunIsFound(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 7))
+	for range 2000 {
+		var values []int32
+		for range 1 + random.IntN(20) {
+			values = append(values, slices.Repeat([]int32{int32(random.IntN(2)) << (8 * random.IntN(4))}, 1+random.IntN(30))...)
+		}
+		from, leastRun := random.IntN(len(values)), groupValues+random.IntN(25)
+		want := from
+		for want < len(values) && runLength(values[want:]) < leastRun {
+			want += groupValues
+		}
+		if got := nextLongRun(values, from, leastRun); got != min(want, len(values)) {
+			t.Fatalf("in %v from %d, %d equal values begin at %d and not %d", values, from, leastRun, want, got)
 		}
 	}
 }

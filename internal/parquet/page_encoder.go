@@ -20,6 +20,9 @@ const (
 
 	// uniformValues falls back on previousValue, for a page whose values turn out to have no bytes in common.
 	uniformValues
+
+	// sameLowBytes is for doubles.
+	sameLowBytes
 )
 
 // A pageForm is how a page's values are encoded and then compressed.
@@ -104,6 +107,8 @@ func (c *compressor) compressBody(codec Codec, by method, body pageBody, t Type)
 			return c.compressBody(codec, previousValue, body, t)
 		}
 		c.out = frame
+	case sameLowBytes:
+		c.out = c.frames.AppendByLowBytes(c.out[:0], body.data, body.valuesAt)
 	case previousValue:
 		c.out = c.frames.AppendByPrevious(c.out[:0], body.data, body.valuesAt, t.Width())
 	default:

@@ -4,8 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"slices"
 
 	"github.com/parquet-go/bitpack"
+	"github.com/parquet-go/bitpack/unsafecast"
 )
 
 // The decoders here know how many values to expect. parquet-go's take the
@@ -42,9 +44,6 @@ func nextRun(src []byte, width, limit int) (run, []byte, error) {
 	r.data = src[:size]
 	return r, src[size:], nil
 }
-
-// levelSlack is spare capacity behind levels, which are stored eight at a time.
-const levelSlack = 8
 
 // decodeLevels fills dst, which must have levelSlack to spare.
 func decodeLevels(dst []uint8, src []byte, maxLevel uint8) error {
@@ -85,39 +84,6 @@ func decodeSizedLevels(dst []uint8, data []byte, maxLevel uint8) ([]byte, error)
 		return nil, err
 	}
 	return rest, decodeLevels(dst, runs, maxLevel)
-}
-
-// unpackLevels spreads eight packed levels at a time over the bytes of a word,
-// and reports whether all are in range.
-func unpackLevels(dst []uint8, src []byte, width int, maxLevel uint8) bool {
-	const lanes16, lanes32 = 0x0001000100010001, 0x0000000100000001
-	w := uint(width)
-	// Each mask keeps one, two or four levels in each lane of a word.
-	mask1 := (uint64(1)<<w - 1) * lanes16
-	mask2 := (uint64(1)<<(2*w) - 1) * lanes32
-	mask4 := uint64(1)<<(4*w) - 1
-	// Whole words may be read from behind the run, since those bits are masked off.
-	src = src[:min(cap(src), len(src)+8)]
-	for at, from := 0, 0; at < len(dst); at, from = at+8, from+width {
-		var word uint64
-		if from+8 <= len(src) {
-			word = binary.LittleEndian.Uint64(src[from:])
-		} else {
-			var tail [8]byte
-			copy(tail[:], src[from:])
-			word = binary.LittleEndian.Uint64(tail[:])
-		}
-		word = word&mask4 | (word>>(4*w)&mask4)<<32
-		word = word&mask2 | (word>>(2*w)&mask2)<<16
-		word = word&mask1 | (word>>w&mask1)<<8
-		binary.LittleEndian.PutUint64(dst[at:at+8], word)
-	}
-	for level := int(maxLevel) + 1; level < 1<<width; level++ {
-		if CountLevel(dst, uint8(level)) > 0 {
-			return false
-		}
-	}
-	return true
 }
 
 // splitIndexes returns the runs of a page's indexes, which follow their width.
@@ -166,19 +132,19 @@ func decodeIndexRuns(dst []int32, src []byte, width, size int) error {
 	return nil
 }
 
-// allBelow reports whether every index is in range. It takes four at a time,
-// without a branch: the sign bit gathers every index that is negative or past the last.
+// allBelow reports whether every index is in range. It takes two in each word, without
+// a branch: a sign bit gathers every index that is negative, or that overflows with the excess added.
 func allBelow(indexes []int32, size int) bool {
-	last := int32(size - 1)
-	var faults int32
-	for ; len(indexes) >= 4; indexes = indexes[4:] {
-		a, b, c, d := indexes[0], indexes[1], indexes[2], indexes[3]
-		faults |= a | b | c | d | (last - a) | (last - b) | (last - c) | (last - d)
+	const bothHalves, signBit = 1<<32 | 1, 1 << 31
+	excess := uint64(signBit-size) * bothHalves
+	var faults uint64
+	pairs := unsafecast.Slice[uint64](indexes)
+	for ; len(pairs) >= 4; pairs = pairs[4:] {
+		a, b, c, d := pairs[0], pairs[1], pairs[2], pairs[3]
+		faults |= a | b | c | d | (a + excess) | (b + excess) | (c + excess) | (d + excess)
 	}
-	for _, index := range indexes {
-		faults |= index | (last - index)
-	}
-	return faults >= 0
+	isStray := func(index int32) bool { return index < 0 || int(index) >= size }
+	return faults&(signBit*bothHalves) == 0 && !slices.ContainsFunc(indexes[len(indexes)&^7:], isStray)
 }
 
 func unpackIndexes(dst []int32, src []byte, width int) {

@@ -45,33 +45,53 @@ func appendRuns[T uint8 | int32](dst []byte, values []T, layout runLayout) []byt
 			dst = appendPackedRun(dst, run, width)
 		}
 	}
-	packedFrom := 0
-	for at := 0; at < len(values); {
-		// Most groups fail this test, which is far quicker than measuring their run.
-		if last := at + groupValues - 1; last < len(values) && !startsRun(values[at:last+1]) {
-			at += groupValues
-			continue
+	for from := 0; from < len(values); {
+		at := nextLongRun(values, from, leastRun)
+		if at == len(values) && runLength(values[from:]) == len(values)-from {
+			// A short run is smaller too, if nothing else is left.
+			at = from
+		}
+		appendPackedRuns(from, at)
+		if at == len(values) {
+			break
 		}
 		run := runLength(values[at:])
-		isAllThatIsLeft := run == len(values)-packedFrom
-		if run < leastRun && !isAllThatIsLeft {
-			at += max(run&^(groupValues-1), groupValues)
-			continue
-		}
-		appendPackedRuns(packedFrom, at)
 		dst = binary.AppendUvarint(dst, uint64(run)<<1)
 		dst = appendLittleEndian(dst, uint64(values[at]), (width+7)/8)
-		at += run
-		packedFrom = at
+		from = at + run
 	}
-	appendPackedRuns(packedFrom, len(values))
 	return dst
 }
 
-// startsRun takes one group, and tests it without a branch.
-func startsRun[T uint8 | int32](g []T) bool {
-	first := g[0]
-	return (g[7]^first)|(g[1]^first)|(g[2]^first)|(g[3]^first)|(g[4]^first)|(g[5]^first)|(g[6]^first) == 0
+// nextLongRun returns the first place, whole groups after from, at which so many equal values
+// begin, or else the end. It looks at a run's last values first, and so passes most others unread.
+func nextLongRun[T uint8 | int32](values []T, from, leastRun int) int {
+	data := unsafecast.Slice[byte](values)
+	valueBytes := len(unsafecast.Slice[byte](values[:1]))
+	for at := from; at+leastRun <= len(values); {
+		stretch := data[at*valueBytes : (at+leastRun)*valueBytes]
+		unequal := bytesBeforeLastRun(stretch, valueBytes)
+		if unequal == 0 {
+			return at
+		}
+		groupBytes := groupValues * valueBytes
+		at += (unequal + groupBytes - 1) >> bits.TrailingZeros(uint(groupBytes)) * groupValues
+	}
+	return len(values)
+}
+
+// bytesBeforeLastRun is the place after the last byte that differs from the one a value further on, or 0.
+func bytesBeforeLastRun(data []byte, valueBytes int) int {
+	end := len(data) - valueBytes
+	for ; end >= 8; end -= 8 {
+		if changed := binary.LittleEndian.Uint64(data[end-8:]) ^ binary.LittleEndian.Uint64(data[end-8+valueBytes:]); changed != 0 {
+			return end - bits.LeadingZeros64(changed)/8
+		}
+	}
+	for end > 0 && data[end-1] == data[end-1+valueBytes] {
+		end--
+	}
+	return end
 }
 
 // runLength counts the values that equal the first. It compares their bytes with those one value further on.
@@ -123,23 +143,6 @@ func appendPacked[T int32 | int64](dst []byte, values []T, width int) []byte {
 		bitpack.Pack(dst[at:], values, uint(width))
 	}
 	return dst[:end]
-}
-
-// appendPackedLevels is the reverse of unpackLevels, and takes whole groups.
-func appendPackedLevels(dst []byte, levels []uint8, width int) []byte {
-	const lanes8, lanes16, lanes32 = 0x00FF00FF00FF00FF, 0x0000FFFF0000FFFF, 0x00000000FFFFFFFF
-	w := uint(width) & 15
-	at := len(dst)
-	dst = extended(dst, len(levels)*width/8+8)
-	for ; len(levels) >= groupValues; levels = levels[groupValues:] {
-		word := binary.LittleEndian.Uint64(levels)
-		word = word&lanes8 | (word>>8&lanes8)<<w
-		word = word&lanes16 | (word>>16&lanes16)<<(2*w)
-		word = word&lanes32 | word>>32<<(4*w)
-		binary.LittleEndian.PutUint64(dst[at:], word)
-		at += width
-	}
-	return dst[:at]
 }
 
 func appendLittleEndian(dst []byte, n uint64, size int) []byte {

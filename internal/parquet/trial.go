@@ -7,7 +7,7 @@ import (
 )
 
 // A trial encodes and compresses a sample in each form that it may take. It
-// goes by sizes and never by a clock, so equal rows give equal files.
+// goes by sizes and never by a clock, so a busy machine chooses as well as an idle one.
 
 // trialTerms are what an effort spends on a trial, and asks of a slower form.
 type trialTerms struct {
@@ -104,8 +104,8 @@ func (t trial) best(page *Vector) verdict {
 
 // bestFor passes over a form that fails to compress, since the page itself will then report it.
 func (t trial) bestFor(sample *Vector) verdict {
-	c := compressors.Get().(*compressor)
-	defer compressors.Put(c)
+	c := getCompressor()
+	defer putCompressor(c)
 	best := verdict{form: t.untried(sample), sampled: sample.Entries}
 	leastCost := math.Inf(1)
 	for i, form := range t.encodingsFor(sample) {
@@ -171,6 +171,8 @@ func (t trial) methodsFor(form pageForm) []method {
 		return []method{fastestLevel, search}
 	case t.Codec != format.Zstd:
 		return []method{fastestLevel}
+	case form.encoding == format.Plain && t.leaf.Type.Physical == format.Double:
+		return []method{huffmanOnly, uniformValues, previousValue, sameLowBytes, search}
 	case form.encoding == format.Plain && t.leaf.Type.Physical != format.Boolean:
 		return []method{huffmanOnly, uniformValues, previousValue, search}
 	default:
@@ -185,7 +187,7 @@ func (t trial) handicap(form pageForm) float64 {
 	if form.method == terms.search {
 		handicap += terms.forSearch
 	}
-	if form.method == previousValue {
+	if form.method == previousValue || form.method == sameLowBytes {
 		handicap += terms.forPreviousValue
 	}
 	if form.isAligned {

@@ -91,7 +91,8 @@ func (v *Values) Append(value []byte) {
 		return
 	}
 	checkSize(len(v.Data) + lengthBytes + len(value))
-	v.Data = append(binary.LittleEndian.AppendUint32(v.Data, uint32(len(value))), value...)
+	data := withRoom(v.Data, lengthBytes+len(value))
+	v.Data = append(binary.LittleEndian.AppendUint32(data, uint32(len(value))), value...)
 	v.Offsets = append(v.Offsets, uint32(len(v.Data)))
 }
 
@@ -107,7 +108,7 @@ func (v *Values) AppendAll(src *Values) {
 			ends[i] = end + shift
 		}
 	}
-	v.Data = append(v.Data, src.Plain()...)
+	v.Data = append(withRoom(v.Data, len(src.Plain())), src.Plain()...)
 }
 
 // AppendPicked adds the values of src at the given positions.
@@ -135,6 +136,13 @@ func (v *Values) AppendPicked(src *Values, picks []int32) {
 // shortArray is how many bytes are copied whatever a value's length, since the next one overwrites the surplus.
 const shortArray = 48
 
+// copyShort moves 16 bytes at a time. For more, the compiler would go by way of the stack, in case the two overlap.
+func copyShort(dst, src *[shortArray]byte) {
+	*(*[16]byte)(dst[:]) = [16]byte(src[:])
+	*(*[16]byte)(dst[16:]) = [16]byte(src[16:])
+	*(*[16]byte)(dst[32:]) = [16]byte(src[32:])
+}
+
 // appendPickedArrays measures first and copies second: two tight loops miss
 // the cache less often than one.
 func (v *Values) appendPickedArrays(src *Values, picks []int32) {
@@ -157,8 +165,7 @@ func (v *Values) appendPickedArrays(src *Values, picks []int32) {
 		}
 		from := data[offsets[i]:]
 		if ends[n]-at <= shortArray && len(from) >= shortArray {
-			value := [shortArray]byte(from)
-			*(*[shortArray]byte)(out[at:]) = value
+			copyShort((*[shortArray]byte)(out[at:]), (*[shortArray]byte)(from))
 		} else {
 			copy(out[at:ends[n]], from)
 		}
@@ -167,8 +174,8 @@ func (v *Values) appendPickedArrays(src *Values, picks []int32) {
 	v.Data = out[:size]
 }
 
-// shortStride is the size that every byte array has with its length, or 0 if they differ or are over shortArray.
-func (v *Values) shortStride() int {
+// ShortStride is the size that every byte array has with its length, or 0 if they differ or are over shortArray.
+func (v *Values) ShortStride() int {
 	if v.Width > 0 || v.Len() == 0 {
 		return 0
 	}
@@ -186,7 +193,7 @@ func (v *Values) shortStride() int {
 	return int(stride)
 }
 
-// appendStrided is appendPickedArrays for data with a shortStride, such as ids. It needs no offsets, and so misses the cache less often.
+// appendStrided is appendPickedArrays for data with a ShortStride, such as ids. It needs no offsets, and so misses the cache less often.
 func (v *Values) appendStrided(data []byte, stride int, picks []int32) {
 	at := len(v.Data)
 	size := at + stride*len(picks)
@@ -198,8 +205,7 @@ func (v *Values) appendStrided(data []byte, stride int, picks []int32) {
 	for n, i := range picks {
 		from := int(i) * stride
 		if from+shortArray <= len(data) {
-			value := [shortArray]byte(data[from : from+shortArray])
-			*(*[shortArray]byte)(out[at : at+shortArray]) = value
+			copyShort((*[shortArray]byte)(out[at:at+shortArray]), (*[shortArray]byte)(data[from:from+shortArray]))
 		} else {
 			copy(out[at:at+stride], data[from:])
 		}
@@ -255,8 +261,8 @@ func (v *Values) View(width int, data []byte, n int) error {
 		return nil
 	}
 	v.Offsets = resized(v.Offsets, n+1)
-	at := 0
-	offsets := v.Offsets[:n]
+	done, at := findEqualArrays(v.Offsets[:n], data)
+	offsets := v.Offsets[done:n]
 	for i := range offsets {
 		if at > len(data)-lengthBytes {
 			return errShortValues
@@ -272,15 +278,36 @@ func (v *Values) View(width int, data []byte, n int) error {
 	return nil
 }
 
+// findEqualArrays fills in offsets for as long as the byte arrays have the first one's length,
+// and returns how many did and where they end. It need not wait for a length to find the next.
+func findEqualArrays(offsets []uint32, data []byte) (count, end int) {
+	if len(data) < lengthBytes {
+		return 0, 0
+	}
+	length := binary.LittleEndian.Uint32(data)
+	for count < len(offsets) && end <= len(data)-lengthBytes && binary.LittleEndian.Uint32(data[end:]) == length {
+		offsets[count] = uint32(end)
+		end += lengthBytes + int(length)
+		count++
+	}
+	return count, end
+}
+
 // As views bytes as numbers. Like PLAIN, every machine we build for is little-endian.
 func As[T int32 | int64 | uint32 | uint64 | float32 | float64](data []byte) []T {
 	return unsafecast.Slice[T](data)
 }
 
-// extended returns s with n more elements, whose contents are arbitrary.
-func extended[T any](s []T, n int) []T {
+// withRoom returns s with room for n more elements. It grows by larger steps
+// than append, whose leftovers are four times the slice and too small to use again.
+func withRoom[T any](s []T, n int) []T {
 	if cap(s)-len(s) < n {
-		s = slices.Grow(s, max(n, len(s)/2))
+		return slices.Grow(s, max(n, len(s)/2, min(len(s), maxDoubledElements)))
 	}
-	return s[:len(s)+n]
+	return s
 }
+
+const maxDoubledElements = 256 << 10
+
+// extended returns s with n more elements, whose contents are arbitrary.
+func extended[T any](s []T, n int) []T { return withRoom(s, n)[:len(s)+n] }

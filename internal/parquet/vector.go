@@ -154,8 +154,8 @@ func (v *Vector) AppendPlain(src *Vector) {
 
 func (v *Vector) appendLevels(src *Vector) {
 	v.Entries += src.Entries
-	v.Rep = append(v.Rep, src.Rep...)
-	v.Def = append(v.Def, src.Def...)
+	v.Rep = append(withRoom(v.Rep, len(src.Rep)), src.Rep...)
+	v.Def = append(withRoom(v.Def, len(src.Def)), src.Def...)
 }
 
 // AppendRaw adds src's entries as they are. Both vectors must have the same
@@ -167,7 +167,7 @@ func (v *Vector) AppendRaw(src *Vector) {
 	}
 	v.appendLevels(src)
 	v.Dict = src.Dict
-	v.Indexes = append(v.Indexes, src.Indexes...)
+	v.Indexes = append(withRoom(v.Indexes, len(src.Indexes)), src.Indexes...)
 }
 
 // AppendNull adds an entry without a value to a column of leaf.

@@ -5,7 +5,7 @@
 // no matches worth having, so Huffman coding alone serves them. Numbers and many
 // strings have their best match in the value just before them. Taking only that
 // one is faster than a search, and gives a smaller frame too, since an offset
-// that repeats costs no bits.
+// that repeats costs no bits. For doubles, one look into a small table does as much.
 package zstdframe
 
 import (
@@ -37,6 +37,9 @@ type Encoder struct {
 	matches   []match
 	literals  []byte
 	sequences []sequence
+
+	// lastWithLowBytes is a hash table of places in the page.
+	lastWithLowBytes *[lowBytesSlots]int32
 
 	huffman                             huff0.Scratch
 	literalLengths, offsets, matchSizes fseTable

@@ -27,6 +27,7 @@ func checkFrame(t *testing.T, frame, page []byte) {
 func checkEveryWay(t *testing.T, e *Encoder, page []byte, valuesAt int) {
 	t.Helper()
 	checkFrame(t, e.AppendHuffman(nil, page, valuesAt), page)
+	checkFrame(t, e.AppendByLowBytes(nil, page, valuesAt), page)
 	for _, width := range []int{0, 1, 4, 8, 16} {
 		if frame, isUniform := e.AppendUniform(nil, page, valuesAt, width); isUniform {
 			checkFrame(t, frame, page)
@@ -149,6 +150,25 @@ func TestValuesCostLittleMoreThanWhatChanges(t *testing.T) {
 		if got := 8 * float64(len(frame)) / count; got > c.bitsPerValue {
 			t.Errorf("%s take %.1f bits each, and should take at most %.1f", name, got, c.bitsPerValue)
 		}
+	}
+}
+
+func TestDoublesWithFewDecimalsCostLessThanUnderTheLibrary(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	// The first bytes stand for levels, and leave the values unaligned.
+	page := []byte{1, 2, 3}
+	for range 60_000 {
+		latitude := float64(4_000_000+random.IntN(1_000_000)) / 100_000
+		page = binary.LittleEndian.AppendUint64(page, math.Float64bits(latitude))
+	}
+	frame := new(Encoder).AppendByLowBytes(nil, page, 3)
+	checkFrame(t, frame, page)
+	library, err := zstd.NewWriter(nil, zstd.WithAllLitEntropyCompression(true))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if theirs := len(library.EncodeAll(page, nil)); len(frame) > theirs*9/10 {
+		t.Errorf("the frame has %d bytes, and the library's %d", len(frame), theirs)
 	}
 }
 

@@ -3,6 +3,7 @@ package zstdframe
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 )
@@ -26,6 +27,7 @@ func matchNumbers[T uint32 | uint64](matches []match, page []byte, valuesAt int)
 		return matches
 	}
 	width := int32(bits.Len64(uint64(^T(0))) / 8)
+	matches = slices.Grow(matches, len(numbers))
 	previous := numbers[0]
 	at := int32(valuesAt) + width
 	start := at

@@ -73,7 +73,7 @@ func (c *lengthCodes) search(length int32) lengthCode {
 }
 
 // shortLiterals is how many bytes are copied whatever their number, since the next ones overwrite the surplus.
-const shortLiterals = 32
+const shortLiterals = 16
 
 func (e *Encoder) roomForLiterals() []byte {
 	if e.literals == nil {
@@ -102,8 +102,7 @@ func (e *Encoder) splitBlock(page []byte, from, to int, matches []match) (litera
 		if end-start >= leastMatchBytes {
 			length := start - at
 			if length <= shortLiterals && int(at)+shortLiterals <= len(page) {
-				short := [shortLiterals]byte(page[at:])
-				*(*[shortLiterals]byte)(literals[count:]) = short
+				*(*[shortLiterals]byte)(literals[count:]) = [shortLiterals]byte(page[at:])
 			} else {
 				copy(literals[count:], page[at:start])
 			}
