@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -54,8 +56,11 @@ type Bin struct {
 	// inputEncodings are those of the inputs that have been opened so far.
 	inputEncodings parquet.Encodings
 
-	// tuners has an entry for each leaf, once the bin is being written.
-	tuners []parquet.Tuner
+	// tuning is set once the bin is being written.
+	tuning *tuning
+
+	// letNextStart is nil for a bin that no other waits for.
+	letNextStart func()
 
 	queue   *queue
 	scanned bool
@@ -93,8 +98,12 @@ func (b *Bin) write(ctx context.Context, method Method) (err error) {
 	if err != nil {
 		return err
 	}
-	b.tuners = make([]parquet.Tuner, len(b.Leaves()))
-	return method(ctx, b)
+	b.tuning = b.spareTunings.take(b.looks())
+	if err := method(ctx, b); err != nil {
+		return err
+	}
+	b.spareTunings.put(b.tuning)
+	return nil
 }
 
 // mapInput gives an input its mapping. The first one settles the bin's layout.
@@ -153,7 +162,14 @@ func (b *Bin) usedNameMapping() bool {
 // EachLeaf is LongestFirst over the leaves.
 func (b *Bin) EachLeaf(ctx context.Context, costs *Costs, do func(worker *Worker, leaf *parquet.Node) error) error {
 	leaves := b.Leaves()
-	return b.LongestFirst(ctx, costs, len(leaves), func(worker *Worker, i int) error { return do(worker, leaves[i]) })
+	var started atomic.Int64
+	return b.LongestFirst(ctx, costs, len(leaves), func(worker *Worker, i int) error {
+		isLast := started.Add(1) == int64(len(leaves))
+		if isLast && b.letNextStart != nil {
+			time.AfterFunc(shortTail, b.letNextStart)
+		}
+		return do(worker, leaves[i])
+	})
 }
 
 // Leaves are the outputs' leaves, in order.
@@ -188,7 +204,12 @@ func (b *Bin) Scan(ctx context.Context, maxRows int64, visit func(*Window) error
 		b.queue = newQueue(b)
 	}
 	b.scanned = true
-	neverStop := func(*piece) bool { return false }
+	// A row group that is cut has its dictionary and a page decoded twice, so a window that is well filled ends before it.
+	beforeCut := func(taken *Window, next *piece) bool {
+		const wellFilled = 0.7
+		isCut := shareThatFits(b.WindowBytes, taken.Bytes, next.bytes) < 1
+		return isCut && taken.Fill() >= wellFilled
+	}
 	for {
 		if err := b.queue.fill(ctx, b.WindowBytes); err != nil {
 			return err
@@ -196,7 +217,7 @@ func (b *Bin) Scan(ctx context.Context, maxRows int64, visit func(*Window) error
 		if len(b.queue.pieces) == 0 {
 			return nil
 		}
-		window := b.queue.take(b.WindowBytes, maxRows, neverStop)
+		window := b.queue.take(b.WindowBytes, maxRows, beforeCut)
 		if window.Rows == 0 {
 			continue
 		}

@@ -87,6 +87,10 @@ type Rewriter struct {
 	workers       chan *Worker
 	largeTurn     largeTurn
 	remote        bool
+	spareTunings  spareTunings
+
+	// startTurn holds a token while a bin keeps the next from starting.
+	startTurn chan struct{}
 
 	// opening holds a token for each file that is being opened.
 	opening chan struct{}
@@ -108,6 +112,7 @@ func New(dataFiles table.DataFiles, settings Settings) (*Rewriter, error) {
 		indexed:   columns.Indexed(),
 		workers:   make(chan *Worker, settings.Threads),
 		largeTurn: make(largeTurn, 1),
+		startTurn: make(chan struct{}, 1),
 		remote:    storekit.TraitsOf(dataFiles.Store()).HighLatency,
 		opening:   make(chan struct{}, settings.Threads),
 	}
@@ -215,11 +220,18 @@ func (r *Rewriter) rewriteGroup(ctx context.Context, files []*table.File, method
 
 // attempt rewrites files once. With nullable it disregards NOT NULL.
 func (r *Rewriter) attempt(ctx context.Context, files []*table.File, method Method, nullable bool) (table.Replacement, error) {
+	letNextStart, err := r.waitToStart(ctx, files)
+	if err != nil {
+		return table.Replacement{}, err
+	}
+	defer letNextStart()
 	bin, err := r.openBin(ctx, entries(files), nullable)
 	if err != nil {
 		return table.Replacement{}, err
 	}
+	bin.letNextStart = letNextStart
 	writeErr := bin.write(ctx, method)
+	letNextStart()
 	outputs, err := bin.finish(writeErr)
 	replacement := table.Replacement{
 		Inputs:    files,

@@ -38,7 +38,7 @@ func (b *Bin) Encode(worker *Worker, room *GroupRoom, leaf *parquet.Node, feed F
 		return nil
 	}
 	writer := &worker.Writer
-	writer.ResetTo(leaf, b.style(), &b.tuners[leaf.Column])
+	writer.ResetTo(leaf, b.style(), &b.tuning.tuners[leaf.Column])
 	err := feed(func(v *parquet.Vector) error {
 		if err := writer.Write(v); err != nil {
 			return err

@@ -126,10 +126,10 @@ func (r *Rewriter) recordName() string { return cmp.Or(r.rules.RecordName, "the 
 // sizes, each would otherwise in time be as large as the largest.
 func getFileBuffer(size int64) *[]byte {
 	buffer := fileBuffers.Get().(*[]byte)
-	if int64(cap(*buffer)) > 2*size {
-		*buffer = nil
+	if room := int64(cap(*buffer)); room < size || room > 2*size {
+		*buffer = slices.Grow([]byte(nil), int(size))
 	}
-	*buffer = slices.Grow((*buffer)[:0], int(size))
+	*buffer = (*buffer)[:0]
 	return buffer
 }
 

@@ -51,7 +51,6 @@ func Merge(ctx context.Context, bin *Bin) error {
 
 type merger struct {
 	*Bin
-	costs Costs
 
 	// reorderer is nil where the rows keep their order.
 	reorderer *reorderer
@@ -105,7 +104,8 @@ func (m *merger) nextWindow() (window *Window, isCopy bool) {
 	if m.reorderer != nil {
 		maxRows = min(maxRows, m.maxReorderedRows())
 	}
-	return m.queue.take(m.windowBudget(), maxRows, m.isCopyable), false
+	beforeCopy := func(_ *Window, next *piece) bool { return m.isCopyable(next) }
+	return m.queue.take(m.windowBudget(), maxRows, beforeCopy), false
 }
 
 // windowBudget is how many bytes of input the next row group should take.
@@ -213,7 +213,7 @@ func (m *merger) writeRows(ctx context.Context, room *GroupRoom, makeChunk Chunk
 		hasWritten = true
 		return m.WriteChunk(ctx, chunk)
 	}}
-	err := m.EachLeaf(ctx, &m.costs, func(worker *Worker, leaf *parquet.Node) error {
+	err := m.EachLeaf(ctx, &m.tuning.mergeCosts, func(worker *Worker, leaf *parquet.Node) error {
 		chunk, err := makeChunk(worker, room, leaf)
 		if err != nil {
 			return err
@@ -234,7 +234,7 @@ func (m *merger) writeRows(ctx context.Context, room *GroupRoom, makeChunk Chunk
 // writeRowsIfTheyFit writes nothing until every chunk is encoded.
 func (m *merger) writeRowsIfTheyFit(ctx context.Context, room *GroupRoom, makeChunk ChunkMaker) error {
 	chunks := make([]*parquet.EncodedChunk, len(m.Leaves()))
-	err := m.EachLeaf(ctx, &m.costs, func(worker *Worker, leaf *parquet.Node) (err error) {
+	err := m.EachLeaf(ctx, &m.tuning.mergeCosts, func(worker *Worker, leaf *parquet.Node) (err error) {
 		chunks[leaf.Column], err = makeChunk(worker, room, leaf)
 		return err
 	})

@@ -45,7 +45,7 @@ func (r *Rewriter) Try(ctx context.Context, files []*table.File, maxBytes int64,
 	defer bin.close()
 	bin.MayReorder = mayReorder
 	tryout := Tryout{Bytes: make([]int64, len(ways))}
-	neverStop := func(*piece) bool { return false }
+	neverStop := func(*Window, *piece) bool { return false }
 	window := bin.queue.take(maxBytes, bin.maxReorderedRows(), neverStop)
 	if window.Rows == 0 {
 		return tryout, nil
@@ -56,7 +56,7 @@ func (r *Rewriter) Try(ctx context.Context, files []*table.File, maxBytes int64,
 	for i, way := range ways {
 		bin.codec = way.Codec
 		bin.effort = way.Effort
-		bin.tuners = make([]parquet.Tuner, len(bin.Leaves()))
+		bin.tuning = newTuning(binLooks{leaves: bin.Leaves()})
 		tryout.Bytes[i], err = bin.encodedBytes(ctx, window)
 		if errors.Is(err, errColumnTooLarge) {
 			bin.MayReorder = false

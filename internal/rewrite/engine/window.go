@@ -30,13 +30,13 @@ type Window struct {
 // take hands out pieces up to a budget, but at least one row. It stops before
 // any but the first for which stop is true. A piece is split only where it
 // would overshoot the budget by much.
-func (q *queue) take(maxBytes, maxRows int64, stop func(*piece) bool) *Window {
+func (q *queue) take(maxBytes, maxRows int64, stop func(taken *Window, next *piece) bool) *Window {
 	w := &Window{bin: q.bin}
 	maxUncompressed := maxExpansion * q.bin.WindowBytes
 	for len(q.pieces) > 0 {
 		next := &q.pieces[0]
 		isFull := w.Bytes >= maxBytes || w.Rows >= maxRows || w.uncompressedBytes >= maxUncompressed
-		if len(w.pieces) > 0 && (isFull || stop(next)) {
+		if len(w.pieces) > 0 && (isFull || stop(w, next)) {
 			break
 		}
 		share := min(

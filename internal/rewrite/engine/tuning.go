@@ -1,0 +1,83 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/maintainer/maintainer/internal/parquet"
+)
+
+// A tuning is what a bin has learnt of its columns. The partitions of a table
+// are often alike, and a small one would spend a quarter of its time learning
+// the same again. So a bin goes on from an earlier one that looks like it.
+type tuning struct {
+	of binLooks
+
+	// These have an entry for each leaf.
+	tuners     []parquet.Tuner
+	mergeCosts Costs
+}
+
+// binLooks is what is known of a bin before its rows are read.
+type binLooks struct {
+	leaves      []*parquet.Node
+	style       parquet.Style
+	rows        float64
+	bytesPerRow float64
+}
+
+// Bins are alike if they differ by no more than these factors.
+const (
+	alikeRows        = 2
+	alikeBytesPerRow = 1.1
+)
+
+func (b *Bin) looks() binLooks {
+	rows := float64(max(b.EstimatedRows(), 1))
+	return binLooks{leaves: b.Leaves(), style: b.style(), rows: rows, bytesPerRow: float64(b.InputBytes) / rows}
+}
+
+func (l binLooks) isLike(other binLooks) bool {
+	isSameLeaf := func(a, b *parquet.Node) bool { return a.Type == b.Type && a.Path() == b.Path() }
+	return l.style == other.style &&
+		isNear(alikeRows, l.rows, other.rows) &&
+		isNear(alikeBytesPerRow, l.bytesPerRow, other.bytesPerRow) &&
+		slices.EqualFunc(l.leaves, other.leaves, isSameLeaf)
+}
+
+func isNear(factor, a, b float64) bool { return a <= factor*b && b <= factor*a }
+
+// maxSpareTunings bounds their memory, in a table whose partitions all differ.
+const maxSpareTunings = 8
+
+// spareTunings holds those of the bins that finished last, the oldest first. Its zero value is ready.
+type spareTunings struct {
+	mu   sync.Mutex
+	list []*tuning
+}
+
+// take returns a tuning that no other bin uses. At the Smallest effort it is a new one, since time counts for less there.
+func (s *spareTunings) take(looks binLooks) *tuning {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, spare := range slices.Backward(s.list) {
+		if looks.style.Effort != parquet.Smallest && spare.of.isLike(looks) {
+			s.list = slices.Delete(s.list, i, i+1)
+			return spare
+		}
+	}
+	return newTuning(looks)
+}
+
+func newTuning(looks binLooks) *tuning {
+	return &tuning{of: looks, tuners: make([]parquet.Tuner, len(looks.leaves))}
+}
+
+func (s *spareTunings) put(used *tuning) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.list) == maxSpareTunings {
+		s.list = slices.Delete(s.list, 0, 1)
+	}
+	s.list = append(s.list, used)
+}
