@@ -28,18 +28,18 @@ func (w *writer) encode(ctx context.Context, b *bucket, order []int32, cuts []cu
 		groups[i] = rowGroup{chunks: make([]*parquet.EncodedChunk, len(leaves)), endsFile: cuts[i].endsFile}
 	}
 	var writeErr error
-	otherTasks := []func() error{
-		func() error {
+	otherTasks := []func(*engine.Worker) error{
+		func(*engine.Worker) error {
 			writeErr = w.writeWaiting(ctx)
 			return writeErr
 		},
-		w.sortNext,
+		func(worker *engine.Worker) error { return w.sortNext(ctx, worker) },
 	}
 	room := engine.NewGroupRoom(w.GroupBytes)
 	w.loadedBytes.Store(0)
 	err := w.LongestFirst(ctx, &w.costs, len(otherTasks)+len(leaves), func(worker *engine.Worker, task int) error {
 		if task < len(otherTasks) {
-			return otherTasks[task]()
+			return otherTasks[task](worker)
 		}
 		defer w.trim(worker)
 		leaf := leaves[task-len(otherTasks)]

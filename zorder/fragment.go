@@ -19,6 +19,9 @@ const (
 	skipCompressionCount = 15
 )
 
+// Fewer bytes of values do not repay the header of a packing.
+const leastPackedBytes = 128
+
 // A small record costs no more to read than its header, so up to so many bytes of them are read only once.
 const (
 	smallRecordBytes     = 4 << 10
@@ -43,7 +46,8 @@ type chain struct {
 }
 
 // A record is a header, a fragment's packed levels and indexes, and last its
-// plain values. In the file those are compressed, unless that saves little.
+// plain values. Those have a packing of their type if one fits. Otherwise
+// they are compressed in the file, unless that saves little.
 type header struct {
 	previous    link
 	entries     uint32
@@ -60,6 +64,7 @@ const (
 	asTheyAre packing = iota
 	withSnappy
 	narrowed
+	stripped
 )
 
 // These are the places of a header's fields. It is padded, so that numbers stay aligned.
@@ -133,8 +138,10 @@ func (c *fragmentCodec) store(to *spill, onto *chain, v *parquet.Vector, leaf *p
 	onto.indexed = h.indexed
 	onto.plainBytes += int64(v.PlainBytes())
 
-	if c.appendNarrowed(values, leaf) {
-		h.packing = narrowed
+	if len(values) > leastPackedBytes {
+		h.packing = c.appendPacked(&v.Values, leaf)
+	}
+	if h.packing != asTheyAre {
 		values = nil
 	}
 
@@ -170,16 +177,24 @@ func (c *fragmentCodec) startRecord(v *parquet.Vector, leaf *parquet.Node) heade
 	return h
 }
 
-// appendNarrowed reports whether the values were integers that could be narrowed.
-func (c *fragmentCodec) appendNarrowed(values []byte, leaf *parquet.Node) (isDone bool) {
-	switch {
-	case len(values) <= narrowHeaderBytes*narrowGroup:
-	case leaf.Type.Physical == format.Int32:
-		c.record, isDone = appendNarrow(c.record, parquet.As[int32](values), &c.distances)
-	case leaf.Type.Physical == format.Int64:
-		c.record, isDone = appendNarrow(c.record, parquet.As[int64](values), &c.distances)
+// appendPacked tries the packing that suits the leaf's type and needs no compressor. It returns asTheyAre if it has added nothing.
+func (c *fragmentCodec) appendPacked(values *parquet.Values, leaf *parquet.Node) packing {
+	tried := narrowed
+	isDone := false
+	switch leaf.Type.Physical {
+	case format.Int32:
+		c.record, isDone = appendNarrow(c.record, parquet.As[int32](values.Data), &c.distances)
+	case format.Int64:
+		c.record, isDone = appendNarrow(c.record, parquet.As[int64](values.Data), &c.distances)
+	case format.ByteArray:
+		tried = stripped
+		c.record, isDone = appendStripped(c.record, values)
+	default:
 	}
-	return isDone
+	if !isDone {
+		return asTheyAre
+	}
+	return tried
 }
 
 func (c *fragmentCodec) appendValues(values []byte, onto *chain) (packing, error) {
@@ -308,6 +323,8 @@ func (c *fragmentCodec) unpackValues(stored []byte, h header, width int) (_ []by
 		} else {
 			widen(parquet.As[int64](c.decompressed), stored)
 		}
+	case stripped:
+		c.decompressed = restoreStripped(c.decompressed, stored, int(h.values))
 	default:
 		return stored, nil
 	}

@@ -38,15 +38,12 @@ func (j *joiner) appendJoined(dst []byte, values [][]byte) []byte {
 			dst = append(dst, t.nullMark())
 			continue
 		}
-		if len(value) >= maxKeyValueBytes {
-			j.hasClipped = true
-			value = clipped(value)
+		if t.isInteger() && t.Transform == nil && !t.Descending {
+			// Most terms are such, and the calls below would take longer than the work.
+			dst = appendOrderedInteger(dst, parquet.Integer(value))
+			continue
 		}
-		if t.Transform != nil {
-			j.transformed = t.Transform.Append(j.transformed[:0], value)
-			value = j.transformed
-		}
-		dst = t.appendValue(dst, value)
+		dst = t.appendValue(dst, j.compared(t, value))
 	}
 	if len(dst)-start > maxKeyValueBytes {
 		j.hasClipped = true
@@ -55,28 +52,76 @@ func (j *joiner) appendJoined(dst []byte, values [][]byte) []byte {
 	return dst
 }
 
+// compared returns what a term compares of a value. It is valid until the next call.
+func (j *joiner) compared(t *term, value []byte) []byte {
+	if len(value) >= maxKeyValueBytes {
+		j.hasClipped = true
+		value = clipped(value)
+	}
+	if t.Transform == nil {
+		return value
+	}
+	j.transformed = t.Transform.Append(j.transformed[:0], value)
+	return j.transformed
+}
+
 // joinRows sets joined to the strings of the rows from one to before another.
 func (j *joiner) joinRows(joined *parquet.Values, columns []parquet.Buffer, leaves []*parquet.Node, from, to int) {
 	nextValue := make([]int, len(columns))
 	for i := range columns {
-		nextValue[i] = columns[i].ValuesIn(0, from, leaves[i].Def)
+		nextValue[i] = from
+		if columns[i].Count() < columns[i].Entries {
+			nextValue[i] = columns[i].ValuesIn(0, from, leaves[i].Def)
+		}
 	}
 	values := make([][]byte, len(columns))
 	joined.Reset(0)
-	data := joined.Data
 	for row := from; row < to; row++ {
-		for i, leaf := range leaves {
+		for i := range columns {
 			values[i] = nil
-			if column := &columns[i].Vector; isPresent(column, row, leaf) {
+			if column := &columns[i].Vector; isPresent(column, row, leaves[i]) {
 				values[i] = column.Value(nextValue[i])
 				nextValue[i]++
 			}
 		}
-		// Nothing reads the length that Values keeps before each string, so it is left as 0.
-		data = j.appendJoined(append(data, 0, 0, 0, 0), values)
-		joined.Offsets = append(joined.Offsets, uint32(len(data)))
+		joined.Data = j.appendJoined(startString(joined), values)
+		endString(joined)
 	}
-	joined.Data = data
+}
+
+// startString returns the data for the caller to append a string to. Nothing
+// reads the length that Values keeps before each string, so it is left as 0.
+func startString(all *parquet.Values) []byte { return append(all.Data, 0, 0, 0, 0) }
+
+func endString(all *parquet.Values) { all.Offsets = append(all.Offsets, uint32(len(all.Data))) }
+
+func (t *term) isInteger() bool {
+	return t.kind.Physical == format.Int32 || t.kind.Physical == format.Int64
+}
+func (t *term) isNumber() bool { return t.isInteger() || t.kind.IsFloat() }
+
+// numberKey orders as the term does.
+func (t *term) numberKey(value []byte) uint64 {
+	var key uint64
+	if t.isInteger() {
+		key = uint64(parquet.Integer(value)) ^ signBit
+	} else {
+		key = t.ascendingKey(value)
+	}
+	if t.Descending {
+		return ^key
+	}
+	return key
+}
+
+// ascendingKey is for a float or a boolean.
+func (t *term) ascendingKey(value []byte) uint64 {
+	numbers := scale{kind: t.kind}
+	key := numbers.key(value)
+	if t.partsZeros && isNegativeZero(parquet.Float(value)) {
+		key--
+	}
+	return key
 }
 
 func (t *term) nullMark() byte {
@@ -113,12 +158,7 @@ func (t *term) appendAscending(dst, value []byte) []byte {
 		}
 		return dst
 	default:
-		numbers := scale{kind: t.kind}
-		key := numbers.key(value)
-		if t.partsZeros && isNegativeZero(parquet.Float(value)) {
-			key--
-		}
-		return binary.BigEndian.AppendUint64(append(dst, valueMark), key)
+		return binary.BigEndian.AppendUint64(append(dst, valueMark), t.ascendingKey(value))
 	}
 }
 

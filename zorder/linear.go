@@ -2,14 +2,15 @@ package zorder
 
 import (
 	"bytes"
+	"hash/crc32"
 	"sync"
 
 	"github.com/maintainer/maintainer/internal/parquet"
 )
 
-// A linear sort, and any sort by one column, is exact. A row's key columns are
-// joined into one string that orders as they do, one after the other. That
-// string is ranked like any column, and rows of equal rank are then sorted by it.
+// A linear sort, and any sort by one column, is exact. A row's first key columns,
+// as many as tell the rows apart, are joined into one string that orders as they do.
+// That string is ranked like any column, and rows of equal rank are then sorted term by term.
 
 // appendClipped adds the entries of a key column, with long values cut short.
 func appendClipped(dst, src *parquet.Vector) {
@@ -55,15 +56,96 @@ func (k *keySizes) sum() int64 {
 	return sum
 }
 
-// In a linear sort, a key holds the row's cell from this bit up. The bit below
-// says that the row's value is the cell's limit.
-const linearCellShift = 2*arrivalBits + 1
+// In a linear sort, a key holds the row's cell from linearCellShift up. The bit
+// below says that the row equals the cell's limit, in all its terms.
+const (
+	linearCellShift = 2*arrivalBits + 1
+	equalsLimitBit  = 1 << (linearCellShift - 1)
+)
 
-// linearFit lowers a count of sampled keys until their strings take about that many bytes.
-func linearFit(s *scale, keys []uint64, count int, room int64) int {
+// A linearScale gives rows their places in a linear sort.
+type linearScale struct {
+	*scale
+
+	// terms are the first ones of the sort, and use so many of its key columns.
+	terms       []term
+	columns     int
+	hasAllTerms bool
+
+	// keyBytes has, for each cell, what all the key columns of a row take on average.
+	keyBytes []int64
+}
+
+// newLinearScale also adds the sampled rows' places to their keys. It leaves out
+// the terms that would part no more than the rows within one cell.
+func newLinearScale(terms []term, sampled *sample, keys []uint64) *linearScale {
+	s := new(linearScale)
+	var joined parquet.Values
+	for !s.hasAllTerms {
+		s.terms = terms[:len(s.terms)+1]
+		s.columns = max(s.columns, s.terms[len(s.terms)-1].column+1)
+		s.hasAllTerms = len(s.terms) == len(terms)
+		joinSample(&joined, s.terms, sampled)
+		if !hasFrequentValue(&joined) {
+			break
+		}
+	}
+	strings := make([][]byte, len(keys))
+	for row := range strings {
+		strings[row] = joined.At(row)
+	}
+	s.scale = newScale(parquet.BinaryType, strings, cellsPerColumn)
+	s.addPlaces(keys, &joined)
+	s.measureCells(sampled, keys)
+	return s
+}
+
+func joinSample(joined *parquet.Values, terms []term, sampled *sample) {
+	values := make([][]byte, len(sampled.columns))
+	rowJoiner := joiner{terms: terms}
+	joined.Reset(0)
+	for row := range sampled.rows {
+		for i := range values {
+			values[i] = sampled.columns[i][row]
+		}
+		joined.Data = rowJoiner.appendJoined(startString(joined), values)
+		endString(joined)
+	}
+}
+
+// hasFrequentValue reports whether some value has more than a cell's share of the rows.
+func hasFrequentValue(values *parquet.Values) bool {
+	share := max(values.Len()/cellsPerColumn, 1)
+	counts := map[uint32]int{}
+	for i := range values.Len() {
+		hash := crc32.ChecksumIEEE(values.At(i))
+		counts[hash]++
+		if counts[hash] > share {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *linearScale) measureCells(sampled *sample, keys []uint64) {
+	s.keyBytes = make([]int64, len(s.limits)+1)
+	rows := make([]int64, len(s.keyBytes))
+	for row, key := range keys {
+		cell := key >> linearCellShift
+		rows[cell]++
+		for _, column := range sampled.columns {
+			s.keyBytes[cell] += int64(len(column[row]))
+		}
+	}
+	for cell, count := range rows {
+		s.keyBytes[cell] /= max(count, 1)
+	}
+}
+
+// fit lowers a count of sampled keys until their key columns take about that many bytes.
+func (s *linearScale) fit(keys []uint64, count int, room int64) int {
 	for i, key := range keys[:min(count, len(keys))] {
-		cell := min(int(key>>linearCellShift), len(s.limits)-1)
-		room -= int64(len(s.limits[cell]))
+		room -= s.keyBytes[key>>linearCellShift]
 		if room < 0 {
 			return i
 		}
@@ -71,14 +153,14 @@ func linearFit(s *scale, keys []uint64, count int, room int64) int {
 	return count
 }
 
-// addLinearPlaces adds the rows' places to their keys. It keeps a frequent value apart
+// addPlaces adds the rows' places to their keys. It keeps a frequent value apart
 // from the rare ones in its cell, so that cutting its rows by arrival keeps the order.
-func addLinearPlaces(keys []uint64, s *scale, joined *parquet.Values) {
+func (s *linearScale) addPlaces(keys []uint64, joined *parquet.Values) {
 	s.eachCells(joined, func(from int, cells []int32) {
 		for i, cell := range cells {
 			place := uint64(cell) << linearCellShift
-			if int(cell) < len(s.limits) && bytes.Equal(joined.At(from+i), s.limits[cell]) {
-				place |= 1 << (linearCellShift - 1)
+			if s.hasAllTerms && int(cell) < len(s.limits) && bytes.Equal(joined.At(from+i), s.limits[cell]) {
+				place |= equalsLimitBit
 			}
 			keys[from+i] |= place
 		}
@@ -87,7 +169,7 @@ func addLinearPlaces(keys []uint64, s *scale, joined *parquet.Values) {
 
 // exactEdge moves a bucket's edge out of the rare values of a cell, which only sortExactly puts in order.
 func exactEdge(edge uint64) uint64 {
-	if isAmongEqualValues := edge&(1<<(linearCellShift-1)) != 0; isAmongEqualValues {
+	if edge&equalsLimitBit != 0 {
 		return edge
 	}
 	return edge >> arrivalBits << arrivalBits

@@ -2,6 +2,7 @@ package zorder
 
 import (
 	"context"
+	"slices"
 
 	"github.com/maintainer/maintainer/internal/parquet"
 	"github.com/maintainer/maintainer/internal/rewrite/engine"
@@ -75,9 +76,11 @@ func (s *scatterer) readRanks(ctx context.Context, window *engine.Window) error 
 
 // readKeyValues reads the key columns as they are, for a linear sort.
 func (s *scatterer) readKeyValues(ctx context.Context, window *engine.Window) error {
-	return s.LongestFirst(ctx, &s.keyCosts, len(s.keyLeaves), func(worker *engine.Worker, key int) error {
+	return s.LongestFirst(ctx, &s.keyCosts, s.joinedScale.columns, func(worker *engine.Worker, key int) error {
 		column := &s.keyColumns[key]
 		resetBuffer(column, s.keyLeaves[key])
+		// Growing by steps would leave several times the column's size to the collector.
+		column.Values.Data = slices.Grow(column.Values.Data, column.Values.Width*int(window.Rows))
 		return window.Read(worker, s.keyLeaves[key], func(v *parquet.Vector) error {
 			if column.Outgrown() {
 				column.GoPlain()
@@ -95,9 +98,9 @@ func (s *scatterer) locate(scratch *scratch, from, to int) {
 		keys[row] |= s.arrival(s.firstRow + int64(from+row))
 	}
 	if s.isLinear() {
-		rowJoiner := joiner{terms: s.terms}
-		rowJoiner.joinRows(&scratch.joined, s.keyColumns, s.keyLeaves, from, to)
-		addLinearPlaces(keys, s.joinedScale, &scratch.joined)
+		rowJoiner := joiner{terms: s.joinedScale.terms}
+		rowJoiner.joinRows(&scratch.joined, s.keyColumns[:s.joinedScale.columns], s.keyLeaves, from, to)
+		s.joinedScale.addPlaces(keys, &scratch.joined)
 		if rowJoiner.hasClipped {
 			s.hasClippedKeys.Store(true)
 		}
@@ -110,7 +113,7 @@ func (s *scatterer) locate(scratch *scratch, from, to int) {
 	}
 	buckets := s.bucketOfRow[from:to]
 	for at := 0; at < len(keys); at += searchBatch {
-		countEachBelow(buckets[at:], s.edges, keys[at:min(at+searchBatch, len(keys))])
+		s.amongEdges.countEachBelow(buckets[at:], keys[at:min(at+searchBatch, len(keys))])
 	}
 	// A key that equals an edge belongs to the bucket after it.
 	for row, i := range buckets {

@@ -8,12 +8,15 @@ const (
 	digitMask = 1<<digitBits - 1
 )
 
-// sortKeys sorts keys that are in order of arrival, and returns where each
+// A keySorter keeps its working memory from bucket to bucket. Its zero value is ready.
+type keySorter struct{ words, spare []uint64 }
+
+// sort sorts keys that are in order of arrival, and returns where each
 // came from. A radix sort is stable, so it can leave out the arrival bits.
 //
 // It also leaves out the bits that all keys share, and moves the rest together
 // with the row's number as one word. Bits that do not fit in it take another round.
-func sortKeys(keys []uint64) (order []int32) {
+func (k *keySorter) sort(keys []uint64) (order []int32) {
 	if len(keys) == 0 {
 		return nil
 	}
@@ -25,8 +28,9 @@ func sortKeys(keys []uint64) (order []int32) {
 	rowBits := bits.Len(uint(len(keys)))
 	rowMask := uint64(1)<<rowBits - 1
 
-	words := make([]uint64, len(keys))
-	spare := make([]uint64, len(keys))
+	k.words = resize(k.words, len(keys))
+	k.spare = resize(k.spare, len(keys))
+	words, spare := k.words, k.spare
 	for row := range words {
 		words[row] = uint64(row)
 	}

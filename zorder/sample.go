@@ -40,6 +40,11 @@ func (s *sorter) takeSample(ctx context.Context) (*sample, error) {
 		random:  rand.New(rand.NewPCG(1, 2)),
 		meanGap: (s.rows + sampleRows - 1) / sampleRows,
 	}
+	// Growing by steps would leave several times as much to the collector.
+	expected := min(s.rows, sampleRows+sampleRows/16)
+	for key := range sampled.columns {
+		sampled.columns[key] = make([][]byte, 0, expected)
+	}
 	maxRows := s.maxRows
 	if texts := countTexts(s.keyLeaves); texts > 0 {
 		// No one window may overfill the sample, however long its values are.

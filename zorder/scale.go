@@ -2,8 +2,8 @@ package zorder
 
 import (
 	"bytes"
+	"cmp"
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -24,7 +24,8 @@ type scale struct {
 	limits [][]byte
 
 	// keys holds the key of each limit.
-	keys []uint64
+	keys     []uint64
+	searcher *searcher
 
 	// ranks holds each cell's rank, and one more for the values above all limits.
 	ranks []uint16
@@ -36,11 +37,12 @@ type scale struct {
 // newScale takes a sample in which nil is null, and at most about that many cells.
 func newScale(kind parquet.Type, sample [][]byte, cells int) *scale {
 	values := slices.DeleteFunc(slices.Clone(sample), func(value []byte) bool { return value == nil })
-	slices.SortFunc(values, kind.Compare)
+	s := &scale{kind: kind}
+	s.sort(values)
 	nulls := len(sample) - len(values)
 	// A cell ranks at its middle, so two values always part at the top bit.
 	middle := func(from, to int) uint16 { return uint16(((from + to) << (rankBits - 1)) / max(len(sample), 1)) }
-	s := &scale{kind: kind, nullRank: middle(0, nulls)}
+	s.nullRank = middle(0, nulls)
 	step := max(len(values)/cells, 1)
 	for from := 0; from < len(values); {
 		to := cellEnd(kind, values, from, step)
@@ -55,7 +57,37 @@ func newScale(kind parquet.Type, sample [][]byte, cells int) *scale {
 	for _, limit := range s.limits {
 		s.keys = append(s.keys, s.key(limit))
 	}
+	s.searcher = newSearcher(s.keys)
 	return s
+}
+
+// sort compares values by their keys first, which is several times as fast.
+func (s *scale) sort(values [][]byte) {
+	type keyed struct {
+		key   uint64
+		place int
+	}
+	byPrefix := scale{kind: s.kind}
+	if s.kind.Physical == format.ByteArray && len(values) > 0 {
+		byPrefix.shared = values[0]
+		for _, value := range values {
+			byPrefix.shared = parquet.SharedPrefix(byPrefix.shared, value)
+		}
+	}
+	unsorted := slices.Clone(values)
+	order := make([]keyed, len(values))
+	for place, value := range values {
+		order[place] = keyed{byPrefix.key(value), place}
+	}
+	slices.SortFunc(order, func(a, b keyed) int {
+		if a.key != b.key || !s.hasInexactKeys() {
+			return cmp.Compare(a.key, b.key)
+		}
+		return s.kind.Compare(unsorted[a.place], unsorted[b.place])
+	})
+	for i, sorted := range order {
+		values[i] = unsorted[sorted.place]
+	}
 }
 
 // cellEnd never parts equal values, and gives a frequent one a cell of its own.
@@ -115,48 +147,17 @@ func (s *scale) cell(value []byte) int {
 		return len(s.limits)
 	}
 	key := s.key(value)
-	cell := countBelow(s.keys, key)
+	cell, _ := slices.BinarySearch(s.keys, key)
 	if s.hasInexactKeys() && s.isLimitKey(cell, key) {
 		end := len(s.keys)
 		if key < math.MaxUint64 {
-			end = countBelow(s.keys, key+1)
+			end, _ = slices.BinarySearch(s.keys, key+1)
 		}
 		further, _ := slices.BinarySearchFunc(s.limits[cell:end], value, s.kind.Compare)
 		cell += further
 	}
 	return cell
 }
-
-// countBelow is a binary search without branches, which random keys would mispredict.
-func countBelow(sorted []uint64, key uint64) int {
-	base := 0
-	for n := len(sorted); n > 0; {
-		half := (n + 1) / 2
-		_, less := bits.Sub64(sorted[base+half-1], key, 0)
-		// This adds half where less is 1, and nothing where it is 0.
-		base += half & -int(less)
-		n -= half
-	}
-	return base
-}
-
-// countEachBelow is countBelow for many keys. It takes each step for all of
-// them, so that no load waits for the one before.
-func countEachBelow(counts []int32, sorted, keys []uint64) {
-	counts = counts[:len(keys)]
-	clear(counts)
-	for n := len(sorted); n > 0; n -= (n + 1) / 2 {
-		half := (n + 1) / 2
-		probes := sorted[half-1:]
-		for i, key := range keys {
-			_, less := bits.Sub64(probes[counts[i]], key, 0)
-			counts[i] += int32(half) & -int32(less)
-		}
-	}
-}
-
-// searchBatch is how many keys are searched for together. They stay in the first cache.
-const searchBatch = 512
 
 // eachCells finds the cell of each of the values, and visits them a batch at a time.
 func (s *scale) eachCells(values *parquet.Values, visit func(from int, cells []int32)) {
@@ -167,7 +168,7 @@ func (s *scale) eachCells(values *parquet.Values, visit func(from int, cells []i
 		keys := keyRoom[:batch.Len()]
 		cells := cellRoom[:len(keys)]
 		s.keysOf(keys, &batch)
-		countEachBelow(cells, s.keys, keys)
+		s.searcher.countEachBelow(cells, keys)
 		if s.hasInexactKeys() {
 			s.settleTies(cells, keys, &batch)
 		}

@@ -28,6 +28,8 @@ type scatterer struct {
 	rowsOfBucket [][]int32
 	listedRows   []int32
 
+	amongEdges *searcher
+
 	// A sort along a curve reads each key column into ranks. A linear sort reads
 	// it into a buffer, whose dictionary holds a long repeated value only once.
 	ranks      [][]uint16
@@ -36,8 +38,7 @@ type scatterer struct {
 	keysOfBucket          []uint64
 	keyCosts, columnCosts engine.Costs
 
-	// maxDictionaryBytes limits one column's dictionary, with its hash table.
-	maxDictionaryBytes int
+	textLeaves, floatLeaves int64
 }
 
 // scatter sends every row to its bucket.
@@ -48,11 +49,17 @@ func (s *sorter) scatter(ctx context.Context) error {
 		resetBuffer(&s.buffers[i], leaf)
 	}
 	work := &scatterer{
-		sorter:             s,
-		rowsOfBucket:       make([][]int32, len(s.buckets)),
-		ranks:              make([][]uint16, len(s.keyLeaves)),
-		keyColumns:         make([]parquet.Buffer, len(s.keyLeaves)),
-		maxDictionaryBytes: int(2 * s.WindowBytes / max(countTexts(leaves), 1)),
+		sorter:       s,
+		amongEdges:   newSearcher(s.edges),
+		rowsOfBucket: make([][]int32, len(s.buckets)),
+		ranks:        make([][]uint16, len(s.keyLeaves)),
+		keyColumns:   make([]parquet.Buffer, len(s.keyLeaves)),
+		textLeaves:   countTexts(leaves),
+	}
+	for _, leaf := range leaves {
+		if leaf.Type.IsFloat() {
+			work.floatLeaves++
+		}
 	}
 	// A linear sort holds a window's key columns.
 	maxRows := min(s.maxRows, 2*s.WindowBytes/max(s.keyBytes, 1))
@@ -63,12 +70,20 @@ func (s *sorter) scatter(ctx context.Context) error {
 	return err
 }
 
-// resetBuffer keeps a dictionary only for strings, since a number is no larger than its index.
+// resetBuffer keeps no dictionary for integers, which are spilled nearly as small and as fast without one.
 func resetBuffer(buffer *parquet.Buffer, leaf *parquet.Node) {
 	buffer.Reset(leaf.Type)
-	if leaf.Type.Physical != format.ByteArray && buffer.Dict != nil {
+	if buffer.Dict != nil && leaf.Type.Physical != format.ByteArray && !leaf.Type.IsFloat() {
 		buffer.GoPlain()
 	}
+}
+
+// maxDictionaryBytes limits one column's dictionary, with its hash table. Those of strings save the most, and get the most.
+func (s *scatterer) maxDictionaryBytes(leaf *parquet.Node) int {
+	if leaf.Type.IsFloat() {
+		return int(s.WindowBytes / 4 / s.floatLeaves)
+	}
+	return int(2 * s.WindowBytes / max(s.textLeaves, 1))
 }
 
 func (s *scatterer) scatterWindow(ctx context.Context, window *engine.Window) error {
@@ -130,7 +145,7 @@ func (s *scatterer) scatterColumn(ctx context.Context, worker *engine.Worker, wi
 		return toBuckets.add(&buffer.Vector)
 	}
 	err := window.Read(worker, leaf, func(v *parquet.Vector) error {
-		if s.shouldDropDictionary(buffer, v) {
+		if s.shouldDropDictionary(buffer, leaf, v) {
 			unfinished := buffer.TakeUnfinishedRow(v, leaf)
 			if err := flush(); err != nil {
 				return err
@@ -155,21 +170,21 @@ func (s *scatterer) scatterColumn(ctx context.Context, worker *engine.Worker, wi
 	if err := flush(); err != nil {
 		return err
 	}
-	if buffer.Dict != nil && buffer.DictionaryBytes() > s.maxDictionaryBytes {
+	if buffer.Dict != nil && buffer.DictionaryBytes() > s.maxDictionaryBytes(leaf) {
 		buffer.GoPlain()
 	}
 	return toBuckets.finish()
 }
 
 // shouldDropDictionary is asked before next is added, since that alone might overfill it.
-func (s *scatterer) shouldDropDictionary(buffer *parquet.Buffer, next *parquet.Vector) bool {
+func (s *scatterer) shouldDropDictionary(buffer *parquet.Buffer, leaf *parquet.Node, next *parquet.Vector) bool {
 	if buffer.Dict == nil {
 		return false
 	}
 	if buffer.Outgrown() && buffer.Reuse() < minReuse {
 		return true
 	}
-	room := s.maxDictionaryBytes - buffer.DictionaryBytes()
+	room := s.maxDictionaryBytes(leaf) - buffer.DictionaryBytes()
 	if next.Dict != nil && len(next.Dict.Data) <= room {
 		return false
 	}

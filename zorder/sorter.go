@@ -31,6 +31,7 @@ const (
 	// Where files are small, buckets are too, but not so small or so many that scattering slows down.
 	filesPerBucket   = 2
 	leastBucketBytes = 8 << 20
+	leastBucketRows  = 64 << 10
 	mostSmallBuckets = 64
 )
 
@@ -40,10 +41,10 @@ type sorter struct {
 	keyLeaves []*parquet.Node
 
 	// A sort along a curve has a scale for each key column. A linear sort has no
-	// curve, and one scale for the columns joined together.
+	// curve, and one scale for its first columns joined together.
 	curve       *curve
 	scales      []*scale
-	joinedScale *scale
+	joinedScale *linearScale
 
 	// terms are what a linear sort compares. ownOrder is nil unless they are the table's own.
 	terms    []term
@@ -151,14 +152,17 @@ func (s *sorter) run(ctx context.Context, largeWrite *sync.Mutex) error {
 	if err := s.scatter(ctx); err != nil {
 		return err
 	}
-	if s.ownOrder != nil && !s.hasClippedKeys.Load() {
-		s.SortOrderID = s.ownOrder.ID
-	}
 	if s.plainBytes(s.buckets...) > 2*s.WindowBytes {
 		largeWrite.Lock()
 		defer largeWrite.Unlock()
 	}
-	return s.write(ctx)
+	if err := s.write(ctx); err != nil {
+		return err
+	}
+	if s.ownOrder != nil && !s.hasClippedKeys.Load() {
+		s.SortOrderID = s.ownOrder.ID
+	}
+	return nil
 }
 
 // A keyPartReader reads one key column of one part of a window.
@@ -167,9 +171,10 @@ type keyPartReader func(worker *engine.Worker, key int, part *engine.Window) err
 // eachKeyPart calls read for each key column of each part of a window. Whole
 // columns would leave threads idle, since a string takes far longer than a number.
 func (s *sorter) eachKeyPart(ctx context.Context, costs *engine.Costs, window *engine.Window, read keyPartReader) error {
-	parts := window.Parts(s.Threads)
+	const partsPerThread = 2
+	parts := window.Parts(partsPerThread * s.Threads)
 	keys := len(s.keyLeaves)
-	return s.LongestFirst(ctx, costs, keys*s.Threads, func(worker *engine.Worker, task int) error {
+	return s.LongestFirst(ctx, costs, keys*partsPerThread*s.Threads, func(worker *engine.Worker, task int) error {
 		part := task / keys
 		if part >= len(parts) {
 			return nil
@@ -194,31 +199,12 @@ func (s *sorter) fitScales(ctx context.Context, sampled *sample) ([]uint64, erro
 		keys[i] = s.arrival(row)
 	}
 	if s.isLinear() {
-		s.fitJoinedScale(sampled, keys)
+		s.joinedScale = newLinearScale(s.terms, sampled, keys)
 	} else if err := s.fitColumnScales(ctx, sampled, keys); err != nil {
 		return nil, err
 	}
 	slices.Sort(keys)
 	return keys, nil
-}
-
-// fitJoinedScale also adds the sampled rows' places to their keys.
-func (s *sorter) fitJoinedScale(sampled *sample, keys []uint64) {
-	joined := make([][]byte, len(keys))
-	values := make([][]byte, len(s.keyLeaves))
-	rowJoiner := joiner{terms: s.terms}
-	spare := make([]byte, 0, maxKeyValueBytes)
-	var all parquet.Values
-	all.Reset(0)
-	for row := range joined {
-		for i := range values {
-			values[i] = sampled.columns[i][row]
-		}
-		joined[row] = slices.Clone(rowJoiner.appendJoined(spare[:0], values))
-		all.Append(joined[row])
-	}
-	s.joinedScale = newScale(parquet.BinaryType, joined, cellsPerColumn)
-	addLinearPlaces(keys, s.joinedScale, &all)
 }
 
 // fitColumnScales also adds the sampled rows' places to their keys.
@@ -254,8 +240,10 @@ func (s *sorter) bucketShare(leaves int) float64 {
 		return byRows
 	}
 	// No row group is larger than its file, and a smaller bucket is gathered from the processor's cache.
-	byFiles := float64(max(filesPerBucket*s.TargetBytes, leastBucketBytes)) / float64(max(s.InputBytes, 1))
-	return min(byRows, 1/max(s.windows, 1e-6), max(byFiles, 1.0/mostSmallBuckets))
+	inputBytes := float64(max(s.InputBytes, 1))
+	byFiles := float64(filesPerBucket*s.TargetBytes) / inputBytes
+	least := min(leastBucketBytes/inputBytes, leastBucketRows/float64(s.rows))
+	return min(byRows, 1/max(s.windows, 1e-6), max(byFiles, least, 1.0/mostSmallBuckets))
 }
 
 // chooseBuckets cuts the curve into buckets of about a window each, by the sample's sorted keys.
@@ -266,7 +254,7 @@ func (s *sorter) chooseBuckets(keys []uint64) {
 		size := int(shareOfBin * float64(len(keys)))
 		if s.isLinear() {
 			sampledBytes := 2 * s.WindowBytes * int64(len(keys)) / s.rows
-			size = linearFit(s.joinedScale, keys[from:], size, sampledBytes)
+			size = s.joinedScale.fit(keys[from:], size, sampledBytes)
 		}
 		size = max(size, minBucketSamples)
 		if len(keys)-from <= size*4/3 {

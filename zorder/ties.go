@@ -1,156 +1,207 @@
 package zorder
 
 import (
-	"bytes"
-	"context"
 	"math/bits"
-	"slices"
 
 	"github.com/maintainer/maintainer/internal/parquet"
-	"github.com/maintainer/maintainer/internal/rewrite/engine"
 )
 
-// joinedRows is how many rows one thread joins, or orders the ties of, at a time.
-const joinedRows = 8 << 10
+// A tie is a stretch of a bucket's order whose rows are equal in all the terms so far.
+type tie struct{ from, to int32 }
 
-// joinedStrings are those of a bucket's rows, in parts of joinedRows.
-type joinedStrings []parquet.Values
-
-func (j joinedStrings) at(row int32) []byte { return j[row/joinedRows].At(int(row % joinedRows)) }
-
-// sortExactly orders the rows of a linear sort that their keys leave tied.
-func (s *sorter) sortExactly(ctx context.Context, b *bucket, sorted sortedKeys) error {
-	joined, err := s.joinBucket(ctx, b)
-	if err != nil {
-		return err
-	}
-	// A task ends between two places, so that no two threads order the same rows.
-	starts := []int{0}
-	for at := 0; at < b.rows; {
-		at = endOfPlace(sorted.keys, min(at+joinedRows, b.rows)-1)
-		starts = append(starts, at)
-	}
-	return s.Parallel(ctx, len(starts)-1, func(_ *engine.Worker, task int) error {
-		ties := tieSorter{joined: joined}
-		for from := starts[task]; from < starts[task+1]; {
-			to := endOfPlace(sorted.keys, from)
-			ties.sort(sorted.order[from:to], 0)
-			from = to
-		}
-		return nil
-	})
-}
-
-// endOfPlace is where the keys end that share a place with the one at a position.
-func endOfPlace(keys []uint64, at int) int {
-	count, _ := slices.BinarySearch(keys[at:], (keys[at]>>arrivalBits+1)<<arrivalBits)
-	return at + count
-}
-
-func (s *sorter) joinBucket(ctx context.Context, b *bucket) (joinedStrings, error) {
-	// Growing by steps would leave several times the keys' size to the collector.
-	const perValueBytes = 8
-	mostBytes := int64(b.rows) * (maxKeyValueBytes + perValueBytes)
-	columns := make([]parquet.Buffer, len(s.keyLeaves))
-	err := s.Parallel(ctx, len(columns), func(worker *engine.Worker, i int) error {
-		leaf := s.keyLeaves[i]
-		if s.hasLargeValues[leaf.Column] {
-			worker.TakeLargeTurn()
-		}
-		defer s.trim(worker)
-		column := &columns[i].Vector
-		column.Values.Data = make([]byte, 0, min(b.columns[leaf.Column].plainBytes, mostBytes))
-		column.Reset(leaf.Type.Width())
-		return s.eachFragment(ctx, &s.scratch[worker.ID].codec, b, leaf, func(v *parquet.Vector) error {
-			appendClipped(column, v)
-			return nil
-		})
-	})
-	if err != nil {
-		return nil, err
-	}
-	joined := make(joinedStrings, (b.rows+joinedRows-1)/joinedRows)
-	err = s.Parallel(ctx, len(joined), func(worker *engine.Worker, part int) error {
-		made := &s.scratch[worker.ID].joined
-		rowJoiner := joiner{terms: s.terms}
-		rowJoiner.joinRows(made, columns, s.keyLeaves, part*joinedRows, min((part+1)*joinedRows, b.rows))
-		joined[part] = parquet.Values{Data: slices.Clone(made.Data), Offsets: slices.Clone(made.Offsets)}
-		return nil
-	})
-	return joined, err
-}
-
-// A tieSorter orders rows by their strings, and keeps equal ones in the order that they have.
+// A tieSorter orders tied rows by one term, and keeps equal ones in the order that they have.
 type tieSorter struct {
-	joined joinedStrings
+	term   *term
+	column keyColumn
+	order  []int32
 
-	// These are working memory, which a call has done with before it makes the next.
-	strings [][]byte
-	keys    []uint64
-	spare   []int32
+	// stillTied collects the ties that the term leaves, unless it is the last.
+	stillTied []tie
+	isLast    bool
+
+	// These belong to the tie that is being sorted.
+	rows  []tiedRow
+	nulls []int32
+	texts parquet.Values
+
+	// The rest is working memory.
+	joiner joiner
+	places []int32
+	picked parquet.Values
+	spare  []tiedRow
+	counts []int32
 }
 
-const (
-	// Up to so many rows are sorted by comparing them.
-	fewTies = 8
+type tiedRow struct {
+	// key is all of a number, or eight bytes of the text that has a place in texts.
+	key  uint64
+	text int32
+	row  int32
+}
 
-	maxTieDigitBits = 12
-)
+// sortAll returns the ties that are left.
+func (t *tieSorter) sortAll(tied []tie) []tie {
+	for _, one := range tied {
+		t.sortTie(one)
+	}
+	return t.stillTied
+}
 
-// sort takes rows whose strings share so many bytes. It distributes them by the
-// first bits in which they differ, and then sorts each share in the same way.
-func (t *tieSorter) sort(rows []int32, shared int) {
-	if len(rows) <= fewTies {
-		slices.SortStableFunc(rows, func(a, b int32) int { return bytes.Compare(t.joined.at(a)[shared:], t.joined.at(b)[shared:]) })
+func (t *tieSorter) sortTie(one tie) {
+	t.load(t.order[one.from:one.to])
+	nullsAt := one.from
+	valuesAt := one.from + int32(len(t.nulls))
+	if t.term.NullsLast {
+		nullsAt = one.from + int32(len(t.rows))
+		valuesAt = one.from
+	}
+	copy(t.order[nullsAt:], t.nulls)
+	t.noteTie(nullsAt, len(t.nulls))
+
+	if t.term.isNumber() {
+		t.sortByKeys(t.rows)
+		eachEqualKeys(t.rows, func(at int, equal []tiedRow) { t.noteTie(valuesAt+int32(at), len(equal)) })
+	} else if len(t.rows) > 1 {
+		t.sortByTexts(t.rows, valuesAt, 0)
+	}
+	for i, sorted := range t.rows {
+		t.order[int(valuesAt)+i] = sorted.row
+	}
+}
+
+// load parts the rows with a null from the others, which get their key or their text.
+func (t *tieSorter) load(rows []int32) {
+	t.rows = resize(t.rows, len(rows))[:0]
+	t.places = resize(t.places, len(rows))[:0]
+	t.nulls = t.nulls[:0]
+	for _, row := range rows {
+		if place := t.column.placeOf(row); place < 0 {
+			t.nulls = append(t.nulls, row)
+		} else {
+			t.rows = append(t.rows, tiedRow{text: int32(len(t.rows)), row: row})
+			t.places = append(t.places, place)
+		}
+	}
+	// The values lie all over the column, and a loop that only copies waits for many of them at once.
+	t.picked.Reset(t.column.values.Width)
+	t.picked.AppendPicked(t.column.values, t.places)
+	t.texts.Reset(0)
+	for i := range t.rows {
+		value := t.joiner.compared(t.term, t.picked.At(i))
+		if t.term.isNumber() {
+			t.rows[i].key = t.term.numberKey(value)
+		} else {
+			t.texts.Data = t.term.appendValue(startString(&t.texts), value)
+			endString(&t.texts)
+		}
+	}
+}
+
+func (t *tieSorter) noteTie(from int32, rows int) {
+	if rows > 1 && !t.isLast {
+		t.stillTied = append(t.stillTied, tie{from, from + int32(rows)})
+	}
+}
+
+// sortByTexts takes rows whose texts share so many bytes, and which will go to a place in the order.
+func (t *tieSorter) sortByTexts(rows []tiedRow, place int32, shared int) {
+	first := t.texts.At(int(rows[0].text))
+	prefix := first[shared:]
+	for _, r := range rows {
+		prefix = parquet.SharedPrefix(prefix, t.texts.At(int(r.text))[shared:])
+	}
+	shared += len(prefix)
+	// No text is the start of another, so these are all the same.
+	if shared == len(first) {
+		t.noteTie(place, len(rows))
 		return
 	}
-	shared = t.loadKeys(rows, shared)
-	least := slices.Min(t.keys)
-	span := slices.Max(t.keys) - least
-	// No string is the start of another, so these are all the same.
-	if span == 0 {
-		return
+	for i, r := range rows {
+		rows[i].key = parquet.PrefixKey(t.texts.At(int(r.text))[shared:])
 	}
-	shift := max(bits.Len64(span)-min(bits.Len(uint(len(rows))), maxTieDigitBits), 0)
+	t.sortByKeys(rows)
+	eachEqualKeys(rows, func(at int, equal []tiedRow) { t.sortByTexts(equal, place+int32(at), shared) })
+}
 
-	// Each count becomes the place of the next row with that digit, and last the end of those rows.
-	ends := make([]int32, span>>shift+1)
-	for _, key := range t.keys {
-		ends[(key-least)>>shift]++
-	}
-	var total int32
-	for digit, count := range ends {
-		ends[digit] = total
-		total += count
-	}
-	t.spare = append(t.spare[:0], rows...)
-	for i, key := range t.keys {
-		next := &ends[(key-least)>>shift]
-		rows[*next] = t.spare[i]
-		*next++
-	}
-	var from int32
-	for _, to := range ends {
+// eachEqualKeys visits each stretch of two or more sorted rows with one key. visit may change their keys.
+func eachEqualKeys(rows []tiedRow, visit func(at int, equal []tiedRow)) {
+	for from := 0; from < len(rows); {
+		to := from + 1
+		for to < len(rows) && rows[to].key == rows[from].key {
+			to++
+		}
 		if to-from > 1 {
-			t.sort(rows[from:to], shared)
+			visit(from, rows[from:to])
 		}
 		from = to
 	}
 }
 
-// loadKeys returns how many bytes the rows' strings really share, and gives each row the eight that follow as its key.
-func (t *tieSorter) loadKeys(rows []int32, shared int) int {
-	t.strings = resize(t.strings, len(rows))
-	for i, row := range rows {
-		t.strings[i] = t.joined.at(row)[shared:]
+const (
+	// Up to so many rows are sorted by comparing them.
+	fewTies = 16
+
+	maxTieDigitBits = 12
+)
+
+// sortByKeys distributes rows by the first bits in which their keys differ, and then sorts each share in the same way.
+func (t *tieSorter) sortByKeys(rows []tiedRow) {
+	if len(rows) <= fewTies {
+		sortFew(rows)
+		return
 	}
-	prefix := t.strings[0]
-	for _, value := range t.strings {
-		prefix = parquet.SharedPrefix(prefix, value)
+	least, greatest := rows[0].key, rows[0].key
+	for _, r := range rows {
+		least = min(least, r.key)
+		greatest = max(greatest, r.key)
 	}
-	t.keys = resize(t.keys, len(rows))
-	for i, value := range t.strings {
-		t.keys[i] = parquet.PrefixKey(value[len(prefix):])
+	if least == greatest {
+		return
 	}
-	return shared + len(prefix)
+	shift := max(bits.Len64(greatest-least)-min(bits.Len(uint(len(rows))), maxTieDigitBits), 0) & 63
+	t.distribute(rows, least, shift, int((greatest-least)>>shift)+1)
+	for from := 0; from < len(rows) && shift > 0; {
+		digit := (rows[from].key - least) >> shift
+		to := from + 1
+		for to < len(rows) && (rows[to].key-least)>>shift == digit {
+			to++
+		}
+		if to-from > 1 {
+			t.sortByKeys(rows[from:to])
+		}
+		from = to
+	}
+}
+
+// distribute orders rows by the distance of their keys from the least, without its low bits.
+func (t *tieSorter) distribute(rows []tiedRow, least uint64, shift, digits int) {
+	shift &= 63
+	t.counts = resize(t.counts, digits)
+	next := t.counts
+	clear(next)
+	for _, r := range rows {
+		next[(r.key-least)>>shift]++
+	}
+	// Each count becomes the place of the next row with that digit.
+	var total int32
+	for digit, count := range next {
+		next[digit] = total
+		total += count
+	}
+	t.spare = append(t.spare[:0], rows...)
+	for _, r := range t.spare {
+		at := &next[(r.key-least)>>shift]
+		rows[*at] = r
+		*at++
+	}
+}
+
+// sortFew is an insertion sort, without the library's call for each comparison.
+func sortFew(rows []tiedRow) {
+	for i, next := range rows {
+		for ; i > 0 && rows[i-1].key > next.key; i-- {
+			rows[i] = rows[i-1]
+		}
+		rows[i] = next
+	}
 }

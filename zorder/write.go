@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/maintainer/maintainer/internal/parquet"
@@ -70,8 +69,11 @@ type writer struct {
 	// splitAboveBytes is the size of the largest bucket that is written whole.
 	splitAboveBytes int64
 
-	// sortNext sorts the next bucket's keys on its first call.
-	sortNext func() error
+	// nextBucket is the one after that which is being written, and next has its keys once they are sorted.
+	next         sortedKeys
+	nextBucket   int
+	isNextSorted bool
+	keySorter    keySorter
 
 	// fileBytes is the size of the unfinished file, with the waiting row groups.
 	waiting   []rowGroup
@@ -91,43 +93,42 @@ func (s *sorter) write(ctx context.Context) error {
 		rowsLeft:        s.rows,
 		splitAboveBytes: s.maxBucketBytes(),
 	}
-	next, err := s.sortBucket(0)
-	if err != nil {
-		return err
-	}
 	for i := range s.buckets {
-		current := next
-		w.sortNext = sync.OnceValue(func() (err error) {
-			next, err = s.sortBucket(i + 1)
-			return err
-		})
-		if err := w.writeBucket(ctx, i, current); err != nil {
+		// Mostly this was done while the bucket before was encoded.
+		err := s.Parallel(ctx, 1, func(worker *engine.Worker, _ int) error { return w.sortNext(ctx, worker) })
+		if err != nil {
 			return err
 		}
-		// An empty bucket was not encoded, so nothing has sorted the next one yet.
-		if err := w.sortNext(); err != nil {
+		w.nextBucket++
+		w.isNextSorted = false
+		if err := w.writeBucket(ctx, i, w.next); err != nil {
 			return err
 		}
 	}
 	return w.writeWaiting(ctx)
 }
 
-// sortBucket returns no keys for the bucket after the last.
-func (s *sorter) sortBucket(i int) (sortedKeys, error) {
-	if i == len(s.buckets) {
-		return sortedKeys{}, nil
+// sortNext does nothing if it has succeeded before, or after the last bucket.
+func (w *writer) sortNext(ctx context.Context, worker *engine.Worker) error {
+	if w.isNextSorted || w.nextBucket == len(w.buckets) {
+		return nil
 	}
-	b := &s.buckets[i]
+	defer w.trim(worker)
+	b := &w.buckets[w.nextBucket]
 	keys := make([]uint64, 0, b.rows)
-	err := new(fragmentCodec).each(s.spill, b.keys, keyLeaf, nil, func(v *parquet.Vector) error {
+	err := w.scratch[worker.ID].codec.each(w.spill, b.keys, keyLeaf, nil, func(v *parquet.Vector) error {
 		keys = append(keys, parquet.As[uint64](v.Values.Data)...)
 		return nil
 	})
 	if err != nil {
-		return sortedKeys{}, err
+		return err
 	}
-	order := sortKeys(keys)
-	return sortedKeys{keys: keys, order: order}, nil
+	w.next = sortedKeys{keys: keys, order: w.keySorter.sort(keys)}
+	if w.isLinear() {
+		err = w.sortExactly(ctx, worker, b, w.next)
+	}
+	w.isNextSorted = err == nil
+	return err
 }
 
 func (w *writer) writeBucket(ctx context.Context, i int, sorted sortedKeys) error {
@@ -136,11 +137,6 @@ func (w *writer) writeBucket(ctx context.Context, i int, sorted sortedKeys) erro
 		return nil
 	}
 	b := &w.buckets[i]
-	if w.isLinear() {
-		if err := w.sortExactly(ctx, b, sorted); err != nil {
-			return err
-		}
-	}
 	if err := w.writeRows(ctx, i, b, sorted); err != nil {
 		return err
 	}

@@ -55,7 +55,7 @@ func TestSortKeysIsAStableSort(t *testing.T) {
 			keys[i] = random.Uint64()&mask>>arrivalBits<<arrivalBits | uint64(i)
 		}
 		original := slices.Clone(keys)
-		for i, from := range sortKeys(keys) {
+		for i, from := range new(keySorter).sort(keys) {
 			if keys[i] != original[from] || i > 0 && keys[i-1] > keys[i] {
 				t.Fatalf("key %d is out of place", i)
 			}
@@ -143,7 +143,7 @@ func TestCurvesAreOneToOneAndHilbertNeighboursAdjacent(t *testing.T) {
 				}
 			}
 			newCurve(columns, hilbert).place(keys, ranks)
-			order := sortKeys(keys)
+			order := new(keySorter).sort(keys)
 			for i, key := range keys {
 				if key>>(64-bits*columns) != uint64(i) {
 					t.Fatalf("%d columns, hilbert=%t: no point has the place %d", columns, hilbert, i)
@@ -168,7 +168,6 @@ type pair struct {
 
 // sortPairs clusters a fresh table of the same rows each time, and returns them in their new order.
 func sortPairs(t *testing.T, curve string, options Options) (sorted []string, table *tabletest.Table, err error) {
-	table = tabletest.New(t, tabletest.Options{Fields: []tabletest.Object{tabletest.Field("text", "string"), tabletest.Field("number", "double")}})
 	random := rand.New(rand.NewPCG(3, 3))
 	rows := make([]pair, 20_000)
 	for i := range rows {
@@ -178,6 +177,11 @@ func sortPairs(t *testing.T, curve string, options Options) (sorted []string, ta
 			rows[i].Text = &texts[random.IntN(len(texts))]
 		}
 	}
+	return sortRows(t, rows, curve, options)
+}
+
+func sortRows(t *testing.T, rows []pair, curve string, options Options) (sorted []string, table *tabletest.Table, err error) {
+	table = tabletest.New(t, tabletest.Options{Fields: []tabletest.Object{tabletest.Field("text", "string"), tabletest.Field("number", "double")}})
 	var data bytes.Buffer
 	tabletest.Must(t, reference.Write(&data, rows, reference.MaxRowsPerRowGroup(3000)))
 	table.Commit(table.Adopt("", data.Bytes(), nil).Action())
@@ -240,5 +244,19 @@ func TestLinearIsAnExactSort(t *testing.T) {
 	}
 	if !slices.IsSortedFunc(rows, compareRows) {
 		t.Error("the rows are out of order")
+	}
+}
+
+func TestALaterColumnOrdersTheFewRowsThatTheFirstLeavesTied(t *testing.T) {
+	// Each text comes twice, which is too rare for the numbers to count when rows get their buckets.
+	rows := make([]pair, 20_000)
+	want := make([]string, len(rows))
+	for i, place := range rand.New(rand.NewPCG(5, 5)).Perm(len(rows)) {
+		rows[place] = pair{Text: new(fmt.Sprintf("%05d", i/2)), Number: float64(i % 2)}
+		want[i] = fmt.Sprintf("%q %d", *rows[place].Text, i%2)
+	}
+	sorted, _, err := sortRows(t, rows, "linear", Options{MemoryBytes: 512 << 10})
+	if err != nil || !slices.Equal(sorted, want) {
+		t.Errorf("the sort gave %v, and began with %v", err, sorted[:6])
 	}
 }
