@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
+	"github.com/maintainer/maintainer/internal/hashed"
 	"github.com/maintainer/maintainer/internal/parallel"
 )
 
@@ -38,19 +39,20 @@ func (s *State) disputed(ctx context.Context, from int64) (map[fileKey]dispute, 
 	disputed := map[fileKey]dispute{}
 	oldest := s.Version
 	// kinds holds what the current commit has done to each file so far.
-	var kinds map[fileKey]FileKind
+	var kinds hashed.Map[fileKey, FileKind]
 	current := -1
 	note := func(i int, a *FileAction, key fileKey) error {
 		if i != current {
-			kinds = map[fileKey]FileKind{}
+			kinds = hashed.Map[fileKey, FileKind]{}
 			current = i
 		}
 		if a.Kind == ChangeData {
 			return nil
 		}
-		kind, again := kinds[key]
-		kinds[key] = a.Kind
-		if _, newer := disputed[key]; again && kind != a.Kind && !newer {
+		kind, isNew := kinds.Add(key)
+		isOtherKind := !isNew && *kind != a.Kind
+		*kind = a.Kind
+		if _, newer := disputed[key]; isOtherKind && !newer {
 			file := newFileAction(Add)
 			file.Path = bytes.Clone(a.Path)
 			file.DeletionVector = a.DeletionVector

@@ -18,8 +18,8 @@ func readFiles(ctx context.Context, file *parquet.File, want Want, visit func(ba
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	// Without a buffer, the reader gets no further than one batch ahead, which is as long as the last one's values live.
-	batches := make(chan batch)
+	// Beside those that wait, one batch is visited and one is filled. The values of all must be valid.
+	batches := make(chan batch, record.ValidBatches-2)
 	var reading errgroup.Group
 	reading.Go(func() (err error) {
 		defer close(batches)
@@ -43,9 +43,9 @@ type fileReader struct {
 	*record.Reader
 	columns []*fileColumns
 
-	// One batch is filled while the other is visited.
+	// batchMemory is that of the batch that is being filled, and sent that of the valid ones before it, oldest first.
 	batchMemory
-	visited batchMemory
+	sent [record.ValidBatches - 1]batchMemory
 }
 
 type batchMemory struct {
@@ -76,8 +76,9 @@ func newFileReader(file *parquet.File, want Want) (*fileReader, error) {
 
 func (r *fileReader) sendAll(ctx context.Context, batches chan<- batch) error {
 	return eachBatch(ctx, r.Reader, func(rows int) error {
-		spare := r.visited
-		r.visited = r.batchMemory
+		spare := r.sent[0]
+		copy(r.sent[:], r.sent[1:])
+		r.sent[len(r.sent)-1] = r.batchMemory
 		r.batchMemory = batchMemory{actions: spare.actions[:0], keys: spare.keys, pairs: spare.pairs[:0], json: spare.json[:0]}
 		for _, c := range r.columns {
 			if err := r.readRows(c, rows); err != nil {

@@ -175,6 +175,10 @@ func actionEnd(text []byte) int {
 		if n < 0 {
 			return len(text)
 		}
+		if end := at + n; n > 0 && end+1 < len(text) && text[end-1] == '}' && text[end+1] == '{' {
+			// Nearly every line ends so, and needs no trimming.
+			return end + 1
+		}
 		before := bytes.TrimRight(text[:at+n], space)
 		after := bytes.TrimLeft(text[at+n:], space)
 		at = len(text) - len(after)

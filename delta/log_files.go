@@ -24,6 +24,9 @@ const (
 	// keptBytes bounds the files that a State keeps from reading its own
 	// actions, so that replaying their files fetches them no second time.
 	keptBytes = 16 << 20
+
+	// From a store whose reads cost little, a larger commit is read again sooner than it is copied.
+	nearKeptFileBytes = 32 << 10
 )
 
 var (
@@ -111,6 +114,9 @@ func (b *block) readLines(file storage.Reader, end, size int64) ([]byte, error) 
 }
 
 func (l *logFiles) keep(name string, data []byte) {
+	if len(data) > nearKeptFileBytes && !storekit.TraitsOf(l.store).HighLatency {
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.kept != nil && l.size+len(data) <= keptBytes {

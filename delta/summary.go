@@ -44,9 +44,18 @@ func fingerprint(a *FileAction, key fileKey) uint64 {
 	if a.DeletionVector != nil {
 		deleted = a.DeletionVector.Cardinality
 	}
-	return maphash.Comparable(seed, [...]uint64{
-		key[0], partition, uint64(a.Size), uint64(deleted), uint64(a.BaseRowID), uint64(a.DefaultRowCommitVersion),
-	})
+	hash := mix(key[0], partition)
+	hash = mix(hash, uint64(a.Size))
+	hash = mix(hash, uint64(deleted))
+	hash = mix(hash, uint64(a.BaseRowID))
+	return mix(hash, uint64(a.DefaultRowCommitVersion))
+}
+
+// mix adds a number to a hash that is already as good as random, several times as fast as maphash would.
+// It can be undone, so two files that differ in only one number never collide.
+func mix(hash, number uint64) uint64 {
+	hash = (hash ^ number) * 0x9E3779B97F4A7C15
+	return hash ^ hash>>29
 }
 
 // A summary is what one reading of a checkpoint's file actions found.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
@@ -79,7 +80,7 @@ func (s *State) verify(ctx context.Context, depth scrutiny) (*State, error) {
 		}
 		s = fresh
 	}
-	v := verifier{state: s, depth: depth}
+	v := verifier{state: s, depth: depth, oneSided: map[string]bool{}}
 	if err := v.readHint(ctx); err != nil {
 		return nil, err
 	}
@@ -89,6 +90,8 @@ func (s *State) verify(ctx context.Context, depth scrutiny) (*State, error) {
 	}
 	result := *sound
 	result.verified = depth
+	result.oneSided = v.oneSided
+	maps.Copy(result.oneSided, sound.oneSided)
 	result.Doubts = slices.Clip(s.Doubts)
 	if doubt.Reason != "" && !slices.Contains(result.Doubts, doubt) {
 		result.Doubts = append(result.Doubts, doubt)
@@ -102,6 +105,9 @@ type verifier struct {
 	depth   scrutiny
 	hint    logdir.Hint
 	listing logdir.Listing
+
+	// oneSided is as a State's, for the commits that witnesses have read. Disputed then need not read them again.
+	oneSided map[string]bool
 }
 
 // readHint fails where the hint names a version that the log does not reach.

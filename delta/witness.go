@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"github.com/maintainer/maintainer/internal/deltalog/logdir"
@@ -103,6 +104,7 @@ func (v *verifier) readWitness(ctx context.Context, start int64) (*witness, erro
 	if err != nil {
 		return nil, err
 	}
+	maps.Copy(v.oneSided, state.oneSided)
 	w.definition = definition{state.Protocol, state.Metadata}
 	return w, state.Replay(ctx, Details|withoutStats, func(a *FileAction) error {
 		w.add(a, keyOf(a.Path, a.DeletionVector))

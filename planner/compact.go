@@ -75,21 +75,22 @@ func (r Rewrite) compactionReason(counts compactionCounts) string {
 	return strings.Join(reasons, ", and ")
 }
 
-func (r Request) isSmall(f *table.File) bool { return f.Size() < r.Policy.Compact.SmallBytes }
+// These take a pointer, since copying a Request for each file would take longer than they do.
+func (r *Request) isSmall(f *table.File) bool { return f.Size() < r.Policy.Compact.SmallBytes }
 
-func (r Request) isClustered(f *table.File) bool {
+func (r *Request) isClustered(f *table.File) bool {
 	return cube.IsClustered(f) || r.SortedElsewhere[f] != nil
 }
 
 // hasManyDeletedRows reports whether a file's deleted rows alone make it worth rewriting.
-func (r Request) hasManyDeletedRows(f *table.File) bool {
+func (r *Request) hasManyDeletedRows(f *table.File) bool {
 	return r.areManyFor(f, table.PossibleDeletes(f))
 }
 
 // isDueAlone reports whether a file is worth rewriting even with no other to merge it with.
-func (r Request) isDueAlone(f *table.File) bool { return r.hasManyDeletedRows(f) || r.isOutdated(f) }
+func (r *Request) isDueAlone(f *table.File) bool { return r.hasManyDeletedRows(f) || r.isOutdated(f) }
 
-func (r Request) areManyFor(f *table.File, deletes int64) bool {
+func (r *Request) areManyFor(f *table.File, deletes int64) bool {
 	return deletes > 0 && float64(deletes) >= r.Policy.Purge.DeletedRatio*float64(f.Rows())
 }
 
@@ -192,7 +193,7 @@ func (r *Rewrite) addBins(p *partition, files []*table.File, required bool) (sma
 }
 
 // mergesToFewer allows for the last output passing the target size by a twentieth.
-func (r Request) mergesToFewer(files []*table.File) bool {
+func (r *Request) mergesToFewer(files []*table.File) bool {
 	target := r.Policy.Compact.TargetBytes
 	fitInOneLess := table.SizeOf(files) <= int64(len(files)-1)*target+target/20
 	return len(files) > 1 && fitInOneLess

@@ -17,7 +17,7 @@ const (
 
 // isOutdated reports whether a file is to be brought up to the policy. One that names
 // another engine as its clustering provider is left, since a rewrite would lose that engine's tags.
-func (r Request) isOutdated(f *table.File) bool {
+func (r *Request) isOutdated(f *table.File) bool {
 	if !r.Policy.Compact.Outdated || cube.IsAnothers(f) {
 		return false
 	}

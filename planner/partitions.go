@@ -110,5 +110,9 @@ func (g *partitionGrouper) partitionOf(values *schema.Partition) *partition {
 }
 
 func sortByArrival(files []*table.File) {
-	slices.SortStableFunc(files, func(a, b *table.File) int { return cmp.Compare(a.ModificationTime(), b.ModificationTime()) })
+	byTime := func(a, b *table.File) int { return cmp.Compare(a.ModificationTime(), b.ModificationTime()) }
+	// A log's order is mostly that already, and looking is much quicker than sorting.
+	if !slices.IsSortedFunc(files, byTime) {
+		slices.SortStableFunc(files, byTime)
+	}
 }

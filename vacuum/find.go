@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/maintainer/maintainer/delta"
 	"github.com/maintainer/maintainer/internal/deltalog/ledger"
@@ -26,10 +27,17 @@ func findVerified(ctx context.Context, state *delta.State, options Options) (*va
 	}
 	// A missing file may be a checkpoint's fault, however long ago that came in.
 	sound, err := state.VerifyFromStart(ctx)
-	if err != nil || sound.CheckpointVersion == state.CheckpointVersion {
+	if err != nil {
 		return v, err
 	}
-	return find(ctx, sound, options)
+	if sound.CheckpointVersion != state.CheckpointVersion {
+		return find(ctx, sound, options)
+	}
+	if slices.Equal(sound.Doubts, state.Doubts) {
+		// It is the same state, but remembers more of the commits.
+		v.state = sound
+	}
+	return v, nil
 }
 
 // find returns a vacuum with its candidates. A lite one lists the table after

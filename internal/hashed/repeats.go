@@ -1,5 +1,7 @@
 package hashed
 
+import "math/bits"
+
 const (
 	// The hashes are kept in parts, so that a set of one part fits in the processor's cache.
 	partCount = 256
@@ -37,23 +39,26 @@ func (p *part) startChunk() {
 // Found returns the hashes that were added more than once.
 func (r *Repeats) Found() map[uint64]bool {
 	repeated := map[uint64]bool{}
-	seen := map[uint64]struct{}{}
-	note := func(hashes []uint64) {
-		for _, hash := range hashes {
-			// Counting the hashes spares a second look-up for each.
-			known := len(seen)
-			seen[hash] = struct{}{}
-			if len(seen) == known {
+	var all []uint64
+	var slots []int32
+	for i := range r.parts {
+		all = append(all[:0], r.parts[i].open...)
+		for _, chunk := range r.parts[i].full {
+			all = append(all, chunk...)
+		}
+		// The slots are a hash table of places in all, counted from 1. It is at most half full.
+		size := 2 << bits.Len(uint(len(all)))
+		slots = append(slots[:0], make([]int32, size)...)
+		for place, hash := range all {
+			at := int(hash/partCount) & (size - 1)
+			for slots[at] != 0 && all[slots[at]-1] != hash {
+				at = (at + 1) & (size - 1)
+			}
+			if slots[at] != 0 {
 				repeated[hash] = true
 			}
+			slots[at] = int32(place + 1)
 		}
-	}
-	for i := range r.parts {
-		clear(seen)
-		for _, chunk := range r.parts[i].full {
-			note(chunk)
-		}
-		note(r.parts[i].open)
 	}
 	return repeated
 }

@@ -46,11 +46,19 @@ func appendPacked(dst, path []byte, model string) []byte {
 
 // sharedEnds returns lengths that do not overlap in the path, and that each fit in a byte.
 func sharedEnds(path []byte, model string) (start, end int) {
+	// Comparing a word takes no longer than comparing a byte.
+	const wordBytes = 8
 	maxStart := min(len(path), len(model), math.MaxUint8)
+	for start+wordBytes <= maxStart && string(path[start:start+wordBytes]) == model[start:start+wordBytes] {
+		start += wordBytes
+	}
 	for start < maxStart && path[start] == model[start] {
 		start++
 	}
 	maxEnd := min(len(path)-start, len(model), math.MaxUint8)
+	for end+wordBytes <= maxEnd && string(path[len(path)-end-wordBytes:][:wordBytes]) == model[len(model)-end-wordBytes:][:wordBytes] {
+		end += wordBytes
+	}
 	for end < maxEnd && path[len(path)-1-end] == model[len(model)-1-end] {
 		end++
 	}

@@ -67,9 +67,15 @@ func (b *Batch) pad(column *parquet.Node) {
 func (b *Batch) absent(node *parquet.Node, rep, def uint8) {
 	if node.Kind == parquet.Leaf {
 		b.vectors[node.Column].AppendNull(node, rep, def)
+		return
 	}
 	for _, child := range node.Children {
-		b.absent(child, rep, def)
+		if child.Kind == parquet.Leaf {
+			// Most rows have a dozen of these, and a call costs more than the null.
+			b.vectors[child.Column].AppendNull(child, rep, def)
+		} else {
+			b.absent(child, rep, def)
+		}
 	}
 }
 

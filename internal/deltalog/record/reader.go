@@ -10,7 +10,11 @@ import (
 	"github.com/maintainer/maintainer/internal/parquet"
 )
 
-const batchRows = 2048
+const batchRows = 1024
+
+// ValidBatches is how many of a Reader's latest batches have values that are valid, so that another goroutine
+// can work on them. Several let it go on while a page is decompressed, which takes as long as a few batches.
+const ValidBatches = 4
 
 // Null stands for an integer that is not there.
 const Null = math.MinInt64
@@ -30,14 +34,20 @@ type Reader struct {
 	// The current row group has rowsLeft rows that no batch has held yet.
 	group    int
 	rowsLeft int64
+
+	// oldest is a place in each cursor's earlier batches.
+	oldest int
 }
 
 // A cursor is a leaf's place in the batch. Entries count nulls too, and values do not.
 type cursor struct {
-	leaf            *parquet.Node
-	chunk           parquet.ChunkReader
-	batch, previous parquet.Vector
-	entry, value    int
+	leaf         *parquet.Node
+	chunk        parquet.ChunkReader
+	batch        parquet.Vector
+	entry, value int
+
+	// earlier are the other valid batches. Each new one takes the memory of the oldest.
+	earlier [ValidBatches - 1]parquet.Vector
 }
 
 // NewReader selects the leaves under the given nodes.
@@ -61,8 +71,7 @@ func eachLeaf(node *parquet.Node, visit func(*parquet.Node)) {
 	}
 }
 
-// Next loads a batch and returns its size, or 0 at the end. The values of the batch before
-// stay valid until the call after this one, so another goroutine can work on them meanwhile.
+// Next loads a batch and returns its size, or 0 at the end.
 func (r *Reader) Next() (int, error) {
 	startsRowGroup := r.rowsLeft == 0
 	for r.rowsLeft == 0 {
@@ -74,6 +83,7 @@ func (r *Reader) Next() (int, error) {
 	}
 	rows := min(r.rowsLeft, batchRows)
 	r.rowsLeft -= rows
+	r.oldest = (r.oldest + 1) % (ValidBatches - 1)
 	for _, c := range r.cursors {
 		if c == nil {
 			continue
@@ -83,7 +93,7 @@ func (r *Reader) Next() (int, error) {
 		}
 		c.entry = 0
 		c.value = 0
-		c.batch, c.previous = c.previous, c.batch
+		c.batch, c.earlier[r.oldest] = c.earlier[r.oldest], c.batch
 		c.batch.Reset(c.leaf.Type.Width())
 		err := c.chunk.Read(rows, func(v *parquet.Vector) error {
 			c.batch.AppendPlain(v)

@@ -9,7 +9,7 @@ import (
 
 const (
 	// rowGroupBytes is measured before compression.
-	rowGroupBytes = 48 << 20
+	rowGroupBytes = 24 << 20
 
 	// queuedBatches lets the caller go on while a row group is being written out.
 	queuedBatches = 3
