@@ -37,6 +37,7 @@ type deleter struct {
 
 func (v *vacuum) delete(ctx context.Context, candidates []candidate) error {
 	d := deleter{vacuum: v, total: len(candidates), tail: v.state.Tail(), mentioned: map[string]bool{}}
+	v.result.Names = slices.Grow(v.result.Names, len(candidates))
 	batches := slices.Collect(slices.Chunk(candidates, sweep.BatchFiles))
 	err := parallel.Each(ctx, len(batches), concurrency, func(ctx context.Context, i int) error {
 		return d.deleteBatch(ctx, batches[i])
@@ -83,7 +84,7 @@ func (d *deleter) deleteBatch(ctx context.Context, batch []candidate) error {
 
 // namesOf includes the names of the candidates' checksum files.
 func namesOf(candidates []candidate) []string {
-	var all Result
+	all := Result{Names: make([]string, 0, len(candidates))}
 	all.add(candidates, nil)
 	return all.Names
 }

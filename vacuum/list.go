@@ -136,6 +136,7 @@ func (l *lister) isIdle(dir folder) bool {
 // oldEnough returns the files whose own times let them go. Of the others, it
 // names those that cannot be on their way to a commit.
 func (l *lister) oldEnough(files []listedFile, checksums map[string]fs.DirEntry) (found []candidate, overdue []string, _ error) {
+	found = make([]candidate, 0, len(files))
 	for _, file := range files {
 		info, err := file.entry.Info()
 		if errors.Is(err, fs.ErrNotExist) {
@@ -176,14 +177,14 @@ type listedFile struct {
 // Links are neither followed nor deleted.
 func (l *lister) sortOut(dir string, entries []fs.DirEntry) (unkept []listedFile, folders int) {
 	for part := range slices.Chunk(entries, entriesAtOnce) {
-		moreUnkept, moreFolders := l.sortOutPart(dir, part)
-		unkept = append(unkept, moreUnkept...)
+		var moreFolders int
+		unkept, moreFolders = l.sortOutPart(unkept, dir, part)
 		folders += moreFolders
 	}
 	return unkept, folders
 }
 
-func (l *lister) sortOutPart(dir string, entries []fs.DirEntry) (unkept []listedFile, folders int) {
+func (l *lister) sortOutPart(unkept []listedFile, dir string, entries []fs.DirEntry) (_ []listedFile, folders int) {
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name()

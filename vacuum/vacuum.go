@@ -69,12 +69,12 @@ type candidate struct {
 	name string
 	size int64
 
+	// On a disk Hadoop keeps a hidden checksum beside each file, which goes with it.
+	checksumSize int64
+	hasChecksum  bool
+
 	// tracked means that the log says when it was removed.
 	tracked bool
-
-	// On a disk Hadoop keeps a hidden checksum beside each file, which goes with it.
-	hasChecksum  bool
-	checksumSize int64
 }
 
 func (c candidate) checksumName() string { return sweep.ChecksumOf(c.name) }
@@ -128,6 +128,8 @@ func Run(ctx context.Context, state *delta.State, options Options) (Result, erro
 	if err := v.spareAll(ctx); err != nil {
 		return v.result, errors.Join(v.missing, err)
 	}
+	// The ledger is most of the memory, and deleting does not need it.
+	v.ledger = nil
 	candidates := v.candidates
 	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.name, b.name) })
 	if err := checkLimit(candidates, options.MaxDeleteBytes); err != nil {
@@ -149,9 +151,11 @@ func Run(ctx context.Context, state *delta.State, options Options) (Result, erro
 }
 
 func checkLimit(candidates []candidate, maxBytes int64) error {
-	var planned Result
-	planned.add(candidates, nil)
-	return sweep.CheckLimit(len(candidates), planned.Bytes, maxBytes)
+	var bytes int64
+	for _, c := range candidates {
+		bytes += c.size + c.checksumSize
+	}
+	return sweep.CheckLimit(len(candidates), bytes, maxBytes)
 }
 
 // add counts the candidates and their checksum files, but for those that are kept.

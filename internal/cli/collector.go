@@ -14,7 +14,7 @@ const (
 
 	// gcPercent trades a little time for much less memory: the heap is mostly
 	// large buffers, which cost the collector nothing to scan.
-	gcPercent = 25
+	gcPercent = 12
 
 	// The runtime, the codecs and every pool of buffers keep memory for each core.
 	bytesPerCore = 32 * units.MiB
@@ -22,7 +22,7 @@ const (
 )
 
 // ballast is never touched, so it takes no memory. Counted as live, it lets a
-// small heap grow by 8 MiB, where it would otherwise be collected all the time.
+// small heap grow by 4 MiB, where it would otherwise be collected all the time.
 var ballast []byte
 
 // tuneCollector fits the cores and the garbage collector to the memory budget.
