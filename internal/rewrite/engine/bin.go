@@ -59,7 +59,7 @@ type Bin struct {
 	// tuning is set once the bin is being written.
 	tuning *tuning
 
-	// letNextStart is nil for a bin that no other waits for.
+	// letNextStart, unless nil, is for the first window to call.
 	letNextStart func()
 
 	queue   *queue
@@ -162,11 +162,13 @@ func (b *Bin) usedNameMapping() bool {
 // EachLeaf is LongestFirst over the leaves.
 func (b *Bin) EachLeaf(ctx context.Context, costs *Costs, do func(worker *Worker, leaf *parquet.Node) error) error {
 	leaves := b.Leaves()
+	letNextStart := b.letNextStart
+	b.letNextStart = nil
 	var started atomic.Int64
 	return b.LongestFirst(ctx, costs, len(leaves), func(worker *Worker, i int) error {
 		isLast := started.Add(1) == int64(len(leaves))
-		if isLast && b.letNextStart != nil {
-			time.AfterFunc(shortTail, b.letNextStart)
+		if isLast && letNextStart != nil {
+			time.AfterFunc(shortTail, letNextStart)
 		}
 		return do(worker, leaves[i])
 	})

@@ -10,7 +10,7 @@ import (
 
 // A bin of small files holds a window of them in memory. While its columns keep
 // every thread busy, a second bin would double that and finish no sooner. So
-// such a bin starts only once the one before has no column left to hand out.
+// such a bin starts only once the one before has handed out all the columns of its first window.
 
 // leastStaggeredBytes lets tiny bins start freely, since they wait for the disk more than they work.
 const leastStaggeredBytes = 4 << 20

@@ -10,10 +10,10 @@ import (
 
 func usualLooks() binLooks {
 	return binLooks{
-		leaves:      []*parquet.Node{parquet.NewLeaf("id", parquet.Int64Type)},
-		style:       parquet.Style{Codec: format.Zstd, Effort: parquet.Balanced},
-		rows:        100_000,
-		bytesPerRow: 50,
+		leaves: []*parquet.Node{parquet.NewLeaf("id", parquet.Int64Type)},
+		style:  parquet.Style{Codec: format.Zstd, Effort: parquet.Balanced},
+		rows:   100_000,
+		sizes:  []leafSize{{stored: 5, uncompressed: 8}},
 	}
 }
 
@@ -22,10 +22,9 @@ func TestOnlyABinThatLooksAlikeGoesOnFromAnother(t *testing.T) {
 		change func(*binLooks)
 		goesOn bool
 	}{
-		"a little larger": {func(l *binLooks) { l.rows, l.bytesPerRow = 150_000, 52 }, true},
+		"a little larger": {func(l *binLooks) { l.rows = 150_000 }, true},
 		"far more rows":   {func(l *binLooks) { l.rows = 300_000 }, false},
 		"far fewer rows":  {func(l *binLooks) { l.rows = 1000 }, false},
-		"larger rows":     {func(l *binLooks) { l.bytesPerRow = 60 }, false},
 		"another codec":   {func(l *binLooks) { l.style.Codec = format.Snappy }, false},
 		"other encodings": {func(l *binLooks) { l.style.Deltas = parquet.DeltaEncodings }, false},
 		"another type":    {func(l *binLooks) { l.leaves[0] = parquet.NewLeaf("id", parquet.StringType) }, false},
