@@ -50,8 +50,8 @@ type State struct {
 	// stated is what the checkpoint holds, or nil where it was not read.
 	stated *statedVersion
 
-	// changes names the JSON files after the checkpoint, oldest first. oneSided
-	// marks those of them which do not both add and remove files.
+	// changes names the JSON files after the checkpoint, oldest first. oneSided says of
+	// them, and of any earlier ones that were read to verify it, whether they do not both add and remove files.
 	changes  []string
 	oneSided map[string]bool
 

@@ -51,11 +51,13 @@ func fingerprint(a *FileAction, key fileKey) uint64 {
 	return mix(hash, uint64(a.DefaultRowCommitVersion))
 }
 
-// mix adds a number to a hash that is already as good as random, several times as fast as maphash would.
-// It can be undone, so two files that differ in only one number never collide.
+// mix adds a number to a hash that is already as good as random, faster than maphash would. Fingerprints
+// are summed, so each bit of the number must reach all of the result, or the changes of two files could cancel out.
 func mix(hash, number uint64) uint64 {
-	hash = (hash ^ number) * 0x9E3779B97F4A7C15
-	return hash ^ hash>>29
+	hash ^= number
+	hash = (hash ^ hash>>32) * 0x9E3779B97F4A7C15
+	hash = (hash ^ hash>>29) * 0xBF58476D1CE4E5B9
+	return hash ^ hash>>32
 }
 
 // A summary is what one reading of a checkpoint's file actions found.
