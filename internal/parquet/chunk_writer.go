@@ -272,7 +272,7 @@ func (w *ChunkWriter) addBody(kind format.PageType, form pageForm, entries int, 
 	if len(body.data) > keptBufferBytes && w.style.Codec != format.Uncompressed {
 		// A large page is compressed into memory of its own, which neither grows by steps nor stays in the pool.
 		keptOut := c.out
-		defer func() { c.out = keptOut }()
+		defer func() { *c = compressor{out: keptOut, zstd: c.zstd} }()
 		c.out = make([]byte, 0, maxCompressedBytes(w.style.Codec, len(body.data)))
 	}
 	compressed, err := w.compress(c, kind, form, body)
