@@ -26,7 +26,7 @@ func (w *writer) sortExactly(ctx context.Context, worker *engine.Worker, b *buck
 	return nil
 }
 
-// tiesOfPlaces leaves out the rows that are known to be equal in all terms.
+// tiesOfPlaces leaves out the rows that equal their cell's limit, which keep their order of arrival.
 func tiesOfPlaces(sorted sortedKeys) []tie {
 	var tied []tie
 	for from := 0; from < len(sorted.keys); {

@@ -57,7 +57,7 @@ func (k *keySizes) sum() int64 {
 }
 
 // In a linear sort, a key holds the row's cell from linearCellShift up. The bit
-// below says that the row equals the cell's limit, in all its terms.
+// below says that the row equals the cell's limit in all its terms, as far as they count.
 const (
 	linearCellShift = 2*arrivalBits + 1
 	equalsLimitBit  = 1 << (linearCellShift - 1)
