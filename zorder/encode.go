@@ -33,7 +33,12 @@ func (w *writer) encode(ctx context.Context, b *bucket, order []int32, cuts []cu
 			writeErr = w.writeWaiting(ctx)
 			return writeErr
 		},
-		func(worker *engine.Worker) error { return w.sortNext(ctx, worker) },
+		func(worker *engine.Worker) error {
+			if w.nextHasLargeKeys() {
+				return nil
+			}
+			return w.sortNext(ctx, worker)
+		},
 	}
 	room := engine.NewGroupRoom(w.GroupBytes)
 	w.loadedBytes.Store(0)

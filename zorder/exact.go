@@ -26,6 +26,14 @@ func (w *writer) sortExactly(ctx context.Context, worker *engine.Worker, b *buck
 	return nil
 }
 
+// nextHasLargeKeys reports that the next bucket's exact sort needs too much memory to run beside an encoding.
+func (w *writer) nextHasLargeKeys() bool {
+	isLarge := func(leaf *parquet.Node) bool {
+		return w.buckets[w.nextBucket].columns[leaf.Column].plainBytes > w.WindowBytes
+	}
+	return w.isLinear() && w.nextBucket < len(w.buckets) && slices.ContainsFunc(w.keyLeaves, isLarge)
+}
+
 // tiesOfPlaces leaves out the rows that equal their cell's limit, which keep their order of arrival.
 func tiesOfPlaces(sorted sortedKeys) []tie {
 	var tied []tie
