@@ -82,7 +82,7 @@ func (a *app) serveSetup(flags *passFlags) (serve.Setup, error) {
 	if err != nil {
 		return serve.Setup{}, err
 	}
-	tuneCollector(a.limits.MemoryBytes)
+	tuneCollector(a.limits.MemoryBytes, usualPace)
 	return serve.Setup{Search: a.search(), Pass: lakePass, WithFlags: a.flags.override, Searched: a.notifyOfSearch}, nil
 }
 

@@ -176,7 +176,7 @@ func (a *app) setUp(command *cobra.Command) error {
 	if a.flags.threads > 0 {
 		runtime.GOMAXPROCS(a.flags.threads)
 	}
-	tuneCollector(a.limits.MemoryBytes)
+	tuneCollector(a.limits.MemoryBytes, paceOf(command.Name()))
 	return nil
 }
 
