@@ -23,7 +23,6 @@ LEAST_SPEED_UP = 1.7
 THREADED = [workloads.ALL[name] for name in ("batches", "wide", "zorder")]
 
 HUGE = logs.History(live=5_000_000, dead=500_000, days=2000)
-ON_DISK_EVERY = 101
 
 Sources = dict[str, list[Source]]
 
@@ -78,7 +77,7 @@ def threads(bench: Bench, name: str, source: Source) -> None:
 
 def _huge_commits(table: Path, scale: float) -> dict[str, Any]:
     history = HUGE.scaled(scale)
-    return history.commits(table) | history.touch(table, ON_DISK_EVERY)
+    return history.commits(table) | history.touch(table, linked=True)
 
 
 def _huge_checkpointed(commits: Source, table: Path, scale: float) -> dict[str, Any]:

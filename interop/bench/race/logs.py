@@ -75,9 +75,9 @@ class History:
         stride = self.live // self.dead
         return self._adds(first * stride, end * stride, stride)
 
-    def _live(self, step: int = 1) -> str:
+    def _live(self) -> str:
         kept = f"id >= {self.live} OR id % {self.live // self.dead} <> 0"
-        return self._adds(0, self.live + self.dead, step, kept)
+        return self._adds(0, self.live + self.dead, where=kept)
 
     def commits(self, table: Path) -> dict[str, Any]:
         """Writes the log as JSON alone."""
@@ -125,19 +125,27 @@ class History:
         hint = {"version": COMMITS, "size": self.live + len(_HEADER)}
         (log.log_dir(table) / "_last_checkpoint").write_text(json.dumps(hint))
 
-    def touch(self, table: Path, every: int = 1) -> dict[str, Any]:
-        """Creates one in `every` of the data files, empty and older than any retention."""
-        stride = self.live // self.dead
+    def touch(self, table: Path, linked: bool = False) -> dict[str, Any]:
+        """Creates the data files, empty and older than any retention.
+
+        With `linked`, a folder's files are hard links to one, since a disk may lack the inodes.
+        """
         with cache.connect() as db:
             live, dead = (
                 [row[0] for row in db.sql(f'SELECT "add".path FROM ({adds})').fetchall()]
-                for adds in (self._live(every), self._adds(0, self.live, stride * every))
+                for adds in (self._live(), self._replaced(0, self.dead))
             )
-        for folder in {path.partition("/")[0] for path in live + dead}:
-            (table / folder).mkdir()
-        for path in live + dead:
-            (table / path).touch()
-            os.utime(table / path, (tables.WRITTEN_MILLIS / 1000,) * 2)
+        first_in: dict[str, str] = {}
+        for name in live + dead:
+            folder, path = name.partition("/")[0], f"{table}/{name}"
+            if folder not in first_in:
+                (table / folder).mkdir()
+                first_in[folder] = path
+            elif linked:
+                os.link(first_in[folder], path)
+                continue
+            Path(path).touch()
+            os.utime(path, (tables.WRITTEN_MILLIS / 1000,) * 2)
         return {"on_disk": scan.names(live), "dead": scan.names(dead)}
 
 
