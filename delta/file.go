@@ -1,6 +1,8 @@
 package delta
 
 import (
+	"bytes"
+
 	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/internal/table/schema"
 	"github.com/maintainer/maintainer/internal/text/jsonscan"
@@ -76,6 +78,9 @@ func (b *fileBuilder) build(add *FileAction) *File {
 
 // numRecords returns Null where the statistics give no valid count.
 func (b *fileBuilder) numRecords(stats []byte) int64 {
+	if rows, isFound := leadingNumRecords(stats); isFound {
+		return rows
+	}
 	scanner := &b.scanner
 	scanner.Arena = scanner.Arena[:0]
 	scanner.Reset(stats)
@@ -96,6 +101,20 @@ func (b *fileBuilder) numRecords(stats []byte) int64 {
 		}
 	}
 	return Null
+}
+
+// leadingNumRecords reads the count where nearly every writer puts it, which needs no scanner.
+func leadingNumRecords(stats []byte) (rows int64, isFound bool) {
+	const maxDigits = 18
+	digits, isFirst := bytes.CutPrefix(stats, []byte(`{"numRecords":`))
+	for i := 0; isFirst && i < len(digits) && i <= maxDigits; i++ {
+		digit := digits[i] - '0'
+		if digit > 9 {
+			return rows, i > 0 && digits[i] == ',' && digits[0] != '0'
+		}
+		rows = 10*rows + int64(digit)
+	}
+	return 0, false
 }
 
 // appendPath appends a file's Path to dst without an allocation.

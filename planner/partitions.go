@@ -2,9 +2,12 @@ package planner
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"runtime"
 	"slices"
 
+	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/internal/table/predicate"
 	"github.com/maintainer/maintainer/internal/table/schema"
@@ -62,8 +65,12 @@ func (r Request) partitions() ([]*partition, *schema.Schema, error) {
 			p.files = append(p.files, f)
 		}
 	}
-	for _, p := range grouper.all {
-		sortByArrival(p.files)
+	err = parallel.Each(context.Background(), len(grouper.all), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+		sortByArrival(grouper.all[i].files)
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
 	}
 	slices.SortStableFunc(grouper.all, func(a, b *partition) int { return cmp.Compare(a.label, b.label) })
 	return grouper.all, columns, nil

@@ -33,6 +33,9 @@ type Map[K Key, V any] struct {
 
 	// A slot with the zero key is free, so that key's value is kept apart.
 	ofZeroKey *V
+
+	// sieve, unless nil, has a bit set for each key. It is a small part of the slots' size, and so stays in the cache.
+	sieve []uint64
 }
 
 // The value comes first, since one of no size would be padded at the end.
@@ -50,7 +53,7 @@ func (m *Map[K, V]) Find(key K) *V {
 	if key == zero {
 		return m.ofZeroKey
 	}
-	if len(m.slots) == 0 {
+	if len(m.slots) == 0 || m.isRuledOut(key) {
 		return nil
 	}
 	if s := m.slotFor(key); s.key == key {
@@ -61,6 +64,7 @@ func (m *Map[K, V]) Find(key K) *V {
 
 // Add is Find, but gives a key that is new the zero value.
 func (m *Map[K, V]) Add(key K) (value *V, isNew bool) {
+	m.sieve = nil
 	var zero K
 	if key == zero {
 		isNew = m.ofZeroKey == nil
@@ -92,9 +96,37 @@ func (m *Map[K, V]) Prefetch(keys []K) (last K) {
 	}
 	var loaded [2]K
 	for i, key := range keys {
-		loaded[i%len(loaded)] = m.slots[m.home(key)].key
+		if !m.isRuledOut(key) {
+			loaded[i%len(loaded)] = m.slots[m.home(key)].key
+		}
 	}
 	return loaded[len(keys)%len(loaded)]
+}
+
+// ExpectMisses makes it quicker to look for keys that are not there, until the next Add.
+func (m *Map[K, V]) ExpectMisses() {
+	const keysPerWord = 8
+	m.sieve = make([]uint64, 1+m.count/keysPerWord)
+	var zero K
+	for i := range m.slots {
+		if key := m.slots[i].key; key != zero {
+			word, bit := m.sieveBit(key.Hash())
+			m.sieve[word] |= bit
+		}
+	}
+}
+
+func (m *Map[K, V]) sieveBit(hash uint64) (word, bit uint64) {
+	word, _ = bits.Mul64(hash, uint64(len(m.sieve)))
+	return word, 1 << (hash % 64)
+}
+
+func (m *Map[K, V]) isRuledOut(key K) bool {
+	if m.sieve == nil {
+		return false
+	}
+	word, bit := m.sieveBit(key.Hash())
+	return m.sieve[word]&bit == 0
 }
 
 // Values gives the values in no particular order.

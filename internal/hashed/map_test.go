@@ -24,6 +24,9 @@ func TestAMapBehavesLikeGos(t *testing.T) {
 	want := map[wideKey]int{}
 	for step := 1; step < 20_000; step++ {
 		key := draw()
+		if random.IntN(4) == 0 {
+			got.ExpectMisses()
+		}
 		got.Prefetch([]wideKey{key})
 		if found := got.Find(key); (found == nil) != (want[key] == 0) || found != nil && *found != want[key] {
 			t.Fatalf("%v has the value %v, and not %d", key, found, want[key])
