@@ -2,6 +2,7 @@ package delta
 
 import (
 	"bytes"
+	"strconv"
 
 	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/internal/table/schema"
@@ -103,14 +104,29 @@ func (b *fileBuilder) numRecords(stats []byte) int64 {
 	return Null
 }
 
+// appendRowCount appends statistics that have only the row count of the given ones. Empty ones stay empty.
+func (b *fileBuilder) appendRowCount(dst, stats []byte) []byte {
+	rows := b.numRecords(stats)
+	switch {
+	case len(stats) == 0:
+		return dst
+	case rows == Null:
+		return append(dst, "{}"...)
+	default:
+		return append(strconv.AppendInt(append(dst, numRecordsFirst...), rows, 10), '}')
+	}
+}
+
+const numRecordsFirst = `{"numRecords":`
+
 // leadingNumRecords reads the count where nearly every writer puts it, which needs no scanner.
 func leadingNumRecords(stats []byte) (rows int64, isFound bool) {
 	const maxDigits = 18
-	digits, isFirst := bytes.CutPrefix(stats, []byte(`{"numRecords":`))
+	digits, isFirst := bytes.CutPrefix(stats, []byte(numRecordsFirst))
 	for i := 0; isFirst && i < len(digits) && i <= maxDigits; i++ {
 		digit := digits[i] - '0'
 		if digit > 9 {
-			return rows, i > 0 && digits[i] == ',' && digits[0] != '0'
+			return rows, i > 0 && (digits[i] == ',' || digits[i] == '}') && digits[0] != '0'
 		}
 		rows = 10*rows + int64(digit)
 	}

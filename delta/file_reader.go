@@ -17,6 +17,11 @@ func readFiles(ctx context.Context, file *parquet.File, want Want, visit func(ba
 	if err != nil {
 		return err
 	}
+	if stats := r.columns[0].stats; stats != nil && want&onlyRowCounts != 0 {
+		// The statistics take longer to decompress than all the rest.
+		stop := r.ReadShortened(ctx, stats, new(fileBuilder).appendRowCount)
+		defer stop()
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	// Beside those that wait, one batch is visited and one is filled. The values of all must be valid.
 	batches := make(chan batch, record.ValidBatches-2)

@@ -11,6 +11,10 @@ func TestARowCountIsTheSameWhereverItStands(t *testing.T) {
 			if got := new(fileBuilder).numRecords([]byte(stats)); got != want {
 				t.Errorf("%s gives %d, and not %d", stats, got, want)
 			}
+			short := new(fileBuilder).appendRowCount(nil, []byte(stats))
+			if got := new(fileBuilder).numRecords(short); got != want {
+				t.Errorf("%s is shortened to %s", stats, short)
+			}
 		}
 	}
 	if got := new(fileBuilder).numRecords([]byte(`{"numRecords":12.5,"a":1}`)); got == 12 || got == 125 {

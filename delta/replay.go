@@ -25,6 +25,9 @@ const (
 	// withoutStats takes the statistics out of the Details. They are most of a log's bytes.
 	withoutStats
 
+	// onlyRowCounts allows the statistics to lack all else.
+	onlyRowCounts
+
 	// failOnBlank is for a reading whose result would be wrong without a commit's actions.
 	failOnBlank
 )

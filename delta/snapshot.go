@@ -99,7 +99,7 @@ func (s *State) readFiles(ctx context.Context) (*Snapshot, error) {
 		return nil
 	}
 	afterCommits := func() { fromCommits = snapshot.builder.Built() }
-	if err := s.replay(ctx, Details, keep, afterCommits); err != nil {
+	if err := s.replay(ctx, Details|onlyRowCounts, keep, afterCommits); err != nil {
 		return nil, err
 	}
 	table.FreeMemoryOf(snapshot.builder.Built())

@@ -48,6 +48,9 @@ type cursor struct {
 
 	// earlier are the other valid batches. Each new one takes the memory of the oldest.
 	earlier [ValidBatches - 1]parquet.Vector
+
+	// ahead, unless nil, gives the batches in place of chunk.
+	ahead *ahead
 }
 
 // NewReader selects the leaves under the given nodes.
@@ -91,19 +94,25 @@ func (r *Reader) Next() (int, error) {
 		if startsRowGroup {
 			c.chunk.Reset(r.file, r.group, c.leaf)
 		}
-		c.entry = 0
-		c.value = 0
-		c.batch, c.earlier[r.oldest] = c.earlier[r.oldest], c.batch
-		c.batch.Reset(c.leaf.Type.Width())
-		err := c.chunk.Read(rows, func(v *parquet.Vector) error {
-			c.batch.AppendPlain(v)
-			return nil
-		})
-		if err != nil {
+		if err := c.load(rows, r.oldest); err != nil {
 			return 0, err
 		}
 	}
 	return int(rows), nil
+}
+
+func (c *cursor) load(rows int64, oldest int) error {
+	c.entry = 0
+	c.value = 0
+	if c.ahead != nil {
+		return c.ahead.next(&c.batch)
+	}
+	c.batch, c.earlier[oldest] = c.earlier[oldest], c.batch
+	c.batch.Reset(c.leaf.Type.Width())
+	return c.chunk.Read(rows, func(v *parquet.Vector) error {
+		c.batch.AppendPlain(v)
+		return nil
+	})
 }
 
 // def is the next entry's level. Past the end, where the leaves of a damaged
