@@ -1,6 +1,6 @@
 package table
 
-import "runtime"
+import "runtime/debug"
 
 // ManyFiles is the number from which a list of files is most of the memory in use.
 const ManyFiles = 1_000_000
@@ -9,6 +9,7 @@ const ManyFiles = 1_000_000
 // itself, the collector would free that only after the next step had taken its own memory.
 func FreeMemoryOf(files int) {
 	if files >= ManyFiles {
-		runtime.GC()
+		// What is free lies in small pieces, which the next step's long lists could not use.
+		debug.FreeOSMemory()
 	}
 }
