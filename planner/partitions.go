@@ -2,12 +2,11 @@ package planner
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 
-	"github.com/maintainer/maintainer/internal/parallel"
 	"github.com/maintainer/maintainer/internal/table"
 	"github.com/maintainer/maintainer/internal/table/predicate"
 	"github.com/maintainer/maintainer/internal/table/schema"
@@ -65,13 +64,7 @@ func (r Request) partitions() ([]*partition, *schema.Schema, error) {
 			p.files = append(p.files, f)
 		}
 	}
-	err = parallel.Each(context.Background(), len(grouper.all), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
-		sortByArrival(grouper.all[i].files)
-		return nil
-	})
-	if err != nil {
-		return nil, nil, err
-	}
+	sortEachByArrival(grouper.all)
 	slices.SortStableFunc(grouper.all, func(a, b *partition) int { return cmp.Compare(a.label, b.label) })
 	return grouper.all, columns, nil
 }
@@ -122,4 +115,17 @@ func sortByArrival(files []*table.File) {
 	if !slices.IsSortedFunc(files, byTime) {
 		slices.SortStableFunc(files, byTime)
 	}
+}
+
+// sortEachByArrival shares the partitions among the cores, since a table may have millions of files.
+func sortEachByArrival(partitions []*partition) {
+	var sorting sync.WaitGroup
+	for share := range slices.Chunk(partitions, 1+len(partitions)/runtime.GOMAXPROCS(0)) {
+		sorting.Go(func() {
+			for _, p := range share {
+				sortByArrival(p.files)
+			}
+		})
+	}
+	sorting.Wait()
 }
