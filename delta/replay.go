@@ -71,8 +71,10 @@ func (s *State) replay(ctx context.Context, want Want, visit func(*FileAction) e
 		return err
 	}
 	afterCommits()
-	// Most of a checkpoint's files have no newer action.
-	newer.ExpectMisses()
+	if len(s.checkpoint) > 0 {
+		// Most of a checkpoint's files have no newer action.
+		newer.ExpectMisses()
+	}
 	err = s.eachInCheckpoint(ctx, want, newer, pass)
 	if err != nil {
 		return err

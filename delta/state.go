@@ -50,9 +50,11 @@ type State struct {
 	// stated is what the checkpoint holds, or nil where it was not read.
 	stated *statedVersion
 
-	// changes names the JSON files after the checkpoint, oldest first. oneSided says of
-	// them, and of any earlier ones that were read to verify it, whether they do not both add and remove files.
-	changes  []string
+	// changes names the JSON files after the checkpoint, oldest first.
+	changes []string
+
+	// oneSided has the commits that were read for this state or to verify it.
+	// It is false for those that both add and remove files.
 	oneSided map[string]bool
 
 	// checksummed is the newest version that was listed with a checksum file, or -1.

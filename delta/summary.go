@@ -44,20 +44,9 @@ func fingerprint(a *FileAction, key fileKey) uint64 {
 	if a.DeletionVector != nil {
 		deleted = a.DeletionVector.Cardinality
 	}
-	hash := mix(key[0], partition)
-	hash = mix(hash, uint64(a.Size))
-	hash = mix(hash, uint64(deleted))
-	hash = mix(hash, uint64(a.BaseRowID))
-	return mix(hash, uint64(a.DefaultRowCommitVersion))
-}
-
-// mix adds a number to a hash that is already as good as random, faster than maphash would. Fingerprints
-// are summed, so each bit of the number must reach all of the result, or the changes of two files could cancel out.
-func mix(hash, number uint64) uint64 {
-	hash ^= number
-	hash = (hash ^ hash>>32) * 0x9E3779B97F4A7C15
-	hash = (hash ^ hash>>29) * 0xBF58476D1CE4E5B9
-	return hash ^ hash>>32
+	return maphash.Comparable(seed, [...]uint64{
+		key[0], partition, uint64(a.Size), uint64(deleted), uint64(a.BaseRowID), uint64(a.DefaultRowCommitVersion),
+	})
 }
 
 // A summary is what one reading of a checkpoint's file actions found.

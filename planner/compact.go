@@ -75,7 +75,7 @@ func (r Rewrite) compactionReason(counts compactionCounts) string {
 	return strings.Join(reasons, ", and ")
 }
 
-// These take a pointer, since copying a Request for each file would take longer than they do.
+// isSmall and the other tests of one file take a pointer, since copying a Request would take longer than they do.
 func (r *Request) isSmall(f *table.File) bool { return f.Size() < r.Policy.Compact.SmallBytes }
 
 func (r *Request) isClustered(f *table.File) bool {

@@ -28,6 +28,7 @@ type scatterer struct {
 	rowsOfBucket [][]int32
 	listedRows   []int32
 
+	// amongEdges finds the bucket of a key.
 	amongEdges *searcher
 
 	// A sort along a curve reads each key column into ranks. A linear sort reads
@@ -38,6 +39,7 @@ type scatterer struct {
 	keysOfBucket          []uint64
 	keyCosts, columnCosts engine.Costs
 
+	// These count the leaves that share the memory for dictionaries.
 	textLeaves, floatLeaves int64
 }
 

@@ -29,6 +29,7 @@ const (
 	leastWindowsToSplit = 3
 
 	// Where files are small, buckets are too, but not so small or so many that scattering slows down.
+	// A bucket is large enough once it has either the least bytes or the least rows.
 	filesPerBucket   = 2
 	leastBucketBytes = 8 << 20
 	leastBucketRows  = 64 << 10

@@ -29,7 +29,8 @@ var (
 	// large buffers, which cost the collector nothing to scan.
 	usualPace = pace{percent: 25, ballastBytes: 32 * units.MiB}
 
-	// leanPace is for one merge or one vacuum, which hold next to no pointers. A pass over many tables would take half as long again.
+	// leanPace saves more memory where the heap has few pointers, as in one compaction or vacuum.
+	// At this pace, a pass over many tables would take half as long again.
 	leanPace = pace{percent: 12, ballastBytes: 24 * units.MiB}
 )
 

@@ -47,6 +47,7 @@ func (r *Repeats) Found() map[uint64]bool {
 			all = append(all, chunk...)
 		}
 		// The slots are a hash table of places in all, counted from 1. It is at most half full.
+		// A Map would grow anew for each part, and leave that memory to the collector.
 		size := 2 << bits.Len(uint(len(all)))
 		slots = append(slots[:0], make([]int32, size)...)
 		for place, hash := range all {

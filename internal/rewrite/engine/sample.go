@@ -124,7 +124,6 @@ func (r *Rewriter) TryShuffled(ctx context.Context, files []*table.File, maxByte
 		return 0, err
 	}
 	err = bin.write(ctx, func(ctx context.Context, bin *Bin) error {
-		neverStop := func(*Window, *piece) bool { return false }
 		share, err = bin.shuffledShare(ctx, bin.queue.take(maxBytes, bin.maxReorderedRows(), neverStop))
 		return err
 	})

@@ -45,7 +45,6 @@ func (r *Rewriter) Try(ctx context.Context, files []*table.File, maxBytes int64,
 	defer bin.close()
 	bin.MayReorder = mayReorder
 	tryout := Tryout{Bytes: make([]int64, len(ways))}
-	neverStop := func(*Window, *piece) bool { return false }
 	window := bin.queue.take(maxBytes, bin.maxReorderedRows(), neverStop)
 	if window.Rows == 0 {
 		return tryout, nil

@@ -56,6 +56,8 @@ func (q *queue) take(maxBytes, maxRows int64, stop func(taken *Window, next *pie
 	return w
 }
 
+func neverStop(*Window, *piece) bool { return false }
+
 // takeWhole hands out the next piece, whatever its size.
 func (q *queue) takeWhole() *Window {
 	w := &Window{bin: q.bin}
